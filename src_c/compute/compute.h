@@ -1,0 +1,123 @@
+/* The inner loops, built for each CPU level and precision and reached through a table. None allocates or fails. */
+#ifndef FM_COMPUTE_H
+#define FM_COMPUTE_H
+
+#include "compute/multiplier.h"
+#include "runtime/runtime.h"
+
+/* A panel holds FM_PANEL rows of data transposed, as panel[feature][row]. Its width is the same at every level. */
+#define FM_PANEL ((int64_t)(256 / sizeof(fm_real)))
+
+/* Buffers that `compress` writes need this much room beyond their last value. */
+enum { FM_COMPRESS_SLACK = 16 };
+
+/* c[i][j] = the sum over k of a[i][k * a_step] times b[k * b_stride + j], added in order of k: an entry's bits do not
+ * depend on the shape of the tile that it is in. */
+typedef struct {
+    const fm_real *const *a;
+    int64_t a_step;
+    const fm_real *b;
+    int64_t b_stride;
+    fm_real *c;
+    int64_t c_stride;
+    int64_t rows, columns, depth;
+    bool accumulate; /* start from what c holds */
+} fm_tile;
+
+/* A row of data that is ready to multiply. */
+typedef struct {
+    const fm_real *values;
+    const int32_t *features; /* of each value; NULL when the row is dense */
+    int32_t length;
+    fm_real squared_norm;
+} fm_row;
+
+/* The step from a product or a distance, u, to a kernel's value. In the Matern kernels, r is the root of u. */
+typedef enum {
+    FM_POLYNOMIAL,         /* (u + offset)^exponent */
+    FM_SIGMOID,            /* tanh(u + offset) */
+    FM_EXPONENTIAL,        /* exp(-u) */
+    FM_MATERN_1_2,         /* exp(-r) */
+    FM_MATERN_3_2,         /* (1 + r) exp(-r) */
+    FM_MATERN_5_2,         /* (1 + r + r^2 / 3) exp(-r) */
+    FM_RATIONAL_QUADRATIC, /* (1 + u)^-exponent */
+    FM_EXP_SINE_SQUARED,   /* exp(-exponent sin(pi r)^2) */
+} fm_profile_kind;
+
+typedef struct {
+    fm_profile_kind kind;
+    double offset, exponent;
+} fm_profile;
+
+typedef struct {
+    double sum, squares;
+} fm_moments;
+
+/* The most rows in an SMO block: their numbers must fit in the low bits of a float. */
+enum { FM_MAX_BLOCK = 2048 };
+
+/* The dual problem on a few rows, with all the others held still. */
+typedef struct {
+    int64_t count;
+    fm_multiplier *multipliers; /* moved in place */
+    const double *residuals;
+    fm_dual_form form;
+    double centres[2], gap; /* the middle of each side's scores, and the widest spread, at the start */
+    double tolerance;       /* no less than a thousandth of `gap` */
+    int64_t max_steps;
+} fm_smo_block;
+
+typedef struct {
+    void (*multiply)(const fm_tile *tile);
+    /* As `multiply`, with (a - b)^2 or |a - b| for the product. `columns` is FM_PANEL. */
+    void (*squared_distances)(const fm_tile *tile);
+    void (*manhattan_distances)(const fm_tile *tile);
+    /* For very few columns: b is read as b[j * b_stride + k], a_step is 1, and the order of addition differs. */
+    void (*multiply_transposed)(const fm_tile *tile);
+    /* The bits that `multiply` gives for the same rows with their zeros written out. out is [count][FM_PANEL]. */
+    void (*multiply_sparse)(const fm_row *rows, int64_t count, const fm_real *panel, fm_real *out);
+    /* out[j] += the sum over i of weights[i] rows[i][offset + j], for j below `columns`, a multiple of FM_PANEL. */
+    void (*add_weighted_rows)(const fm_real *const *rows, const fm_real *weights, int64_t count, int64_t offset,
+                              int64_t columns, double *out);
+
+    /* Transposes up to FM_PANEL rows into a panel, and fills its other columns with zeros. */
+    void (*pack_panel)(const fm_real *const *rows, int64_t count, int64_t depth, fm_real *panel);
+    /* out = (values - centre) * scale, in double and then rounded. centre may be NULL. Returns out's squared norm. */
+    fm_real (*convert_doubles)(const double *values, const double *centre, double scale, int64_t count, fm_real *out);
+    fm_real (*convert_floats)(const float *values, const double *centre, double scale, int64_t count, fm_real *out);
+    /* Keeps the nonzero values and their positions, and counts them. */
+    int32_t (*compress)(const fm_real *dense, int32_t count, fm_real *values, int32_t *features);
+    /* Of values - shift. */
+    fm_moments (*moments)(const fm_real *values, int64_t count, fm_real shift);
+
+    /* Applies a profile in place to tile[count][FM_PANEL]. Given `column_norms`, the tile holds dot products with
+     * `rows`, and they are first turned into squared distances. */
+    void (*apply_profile)(const fm_profile *profile, fm_real *tile, int64_t count, const fm_row *rows,
+                          const fm_real *column_norms);
+
+    /* Moves pairs of multipliers until the block's KKT gap is under its tolerance, and returns the number of steps.
+     * kernel[i] is the block's row i, finite up to a multiple of FM_PANEL. */
+    int64_t (*solve_block)(const fm_real *const *kernel, const fm_smo_block *block);
+    /* The greatest of sign * (values + offsets), or NaN if a value is not finite. `count` is a multiple of FM_PANEL. */
+    fm_real (*greatest_score)(const fm_real *values, const fm_real *offsets, int64_t count, fm_real sign);
+    /* Finds the positions of up to `wanted` of the greatest positive (values + offsets - zero) * scale, and counts
+     * them. The scores are at most 1, and are told apart to 1 in 30,000. `ranks` is scratch of `count` entries. */
+    int64_t (*best_scores)(const fm_real *values, const fm_real *offsets, int64_t count, fm_real zero, fm_real scale,
+                           int16_t *ranks, int64_t wanted, int64_t *positions);
+
+    /* A row against a vector of doubles: their dot product, and vector += scale * row. */
+    double (*row_dot)(const fm_row *row, const double *vector);
+    void (*row_add)(const fm_row *row, double scale, double *vector);
+} fm_compute_table;
+
+extern const fm_compute_table FM_TYPED(fm_compute_baseline), FM_TYPED(fm_compute_avx2), FM_TYPED(fm_compute_avx512);
+
+static inline const fm_compute_table *fm_compute(void) {
+#ifdef __x86_64__
+    if (fm_level == FM_AVX512) return &FM_TYPED(fm_compute_avx512);
+    if (fm_level == FM_AVX2) return &FM_TYPED(fm_compute_avx2);
+#endif
+    return &FM_TYPED(fm_compute_baseline);
+}
+
+#endif

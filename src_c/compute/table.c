@@ -1,0 +1,5 @@
+#include "compute/level.h"
+
+#define ENTRY(name) .name = FM_LOOP(name),
+
+const fm_compute_table FM_LOOP(compute) = {FM_EACH_LOOP(ENTRY)};

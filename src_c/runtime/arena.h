@@ -1,0 +1,36 @@
+/* Aligned memory that is taken piece by piece and given back all at once. An arena belongs to one thread at a time. */
+#ifndef FM_ARENA_H
+#define FM_ARENA_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { FM_ALIGNMENT = 64 };
+
+typedef struct {
+    struct fm_chunk *chunk;
+    size_t used;
+} fm_arena_mark;
+
+/* Starts as {0}. */
+typedef struct {
+    struct fm_chunk *first;
+    struct fm_brood *children;
+    fm_arena_mark top; /* assign an earlier value to give back all that was taken since; the pages are kept */
+    bool failed;       /* stays set, so a run of allocations needs one check */
+    char padding[FM_ALIGNMENT]; /* keeps neighbouring threads' arenas off each other's cache lines */
+} fm_arena;
+
+/* Returns NULL, and sets `failed`, when memory runs out. */
+void *fm_arena_take(fm_arena *arena, int64_t count, size_t size);
+void *fm_arena_take_zeroed(fm_arena *arena, int64_t count, size_t size);
+void fm_arena_free(fm_arena *arena);
+
+/* An arena for each of `count` workers, which is freed with its parent. They outlive any return to a mark. */
+fm_arena *fm_arena_spawn(fm_arena *parent, int count);
+
+#define FM_TAKE(arena, type, count) ((type *)fm_arena_take(arena, count, sizeof(type)))
+#define FM_TAKE_ZEROED(arena, type, count) ((type *)fm_arena_take_zeroed(arena, count, sizeof(type)))
+
+#endif

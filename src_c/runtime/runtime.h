@@ -1,0 +1,27 @@
+/* What every algorithm stands on: status codes, threads, polling, memory, random numbers and the matrix view.
+ * Only this folder touches OpenMP or the operating system. */
+#ifndef FM_RUNTIME_H
+#define FM_RUNTIME_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "runtime/arena.h"
+#include "runtime/context.h"
+#include "runtime/matrix.h"
+#include "runtime/random.h"
+#include "runtime/real.h"
+#include "runtime/system.h"
+
+static inline int64_t fm_min(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t fm_max(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t fm_ceil_divide(int64_t count, int64_t size) { return (count + size - 1) / size; }
+static inline int64_t fm_round_up(int64_t count, int64_t size) { return fm_ceil_divide(count, size) * size; }
+
+/* Unlike fmin and fmax, these are one instruction. */
+static inline double fm_smaller(double a, double b) { return a < b ? a : b; }
+static inline double fm_larger(double a, double b) { return a > b ? a : b; }
+static inline double fm_clamp(double x, double low, double high) { return fm_smaller(high, fm_larger(low, x)); }
+
+#endif
