@@ -1,0 +1,78 @@
+"""Sets that need no download: generated from a fixed seed, or bundled with scikit-learn."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+from sklearn.datasets import load_digits, make_classification, make_friedman1
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.preprocessing import scale
+
+from .dataset import Rows
+
+VOCABULARY = 100_000
+MEDIAN_DOCUMENT_LENGTH = 100
+# The share of a document's words that come from its topic. It sets how hard the topics are to tell apart.
+TOPICAL_SHARE = 0.1
+# The commonest words are equally common in every topic, as function words are.
+STOP_WORDS = 100
+
+
+def _digits(n_rows: int) -> Rows:
+    X, y = load_digits(return_X_y=True)
+    shuffle = np.random.default_rng(0).permutation(len(y))[:n_rows]
+    return X[shuffle] / 16, y[shuffle]
+
+
+def _overlapping(n_rows: int) -> Rows:
+    """Two noisy classes, so that many rows become support vectors."""
+    X, y = make_classification(n_rows, 40, n_informative=15, n_clusters_per_class=4, flip_y=0.1, random_state=0)
+    return scale(X), y
+
+
+def _separated(n_rows: int) -> Rows:
+    """Two clouds far apart, so that a few dozen rows become support vectors."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=n_rows)
+    return rng.standard_normal((n_rows, 10)) + 6.0 * y[:, None], y
+
+
+def _friedman(n_rows: int) -> Rows:
+    X, y = make_friedman1(n_rows, noise=1.0, random_state=0)
+    return scale(X), scale(y)
+
+
+def _text(n_rows: int, n_topics: int) -> Rows:
+    """Tf-idf of documents whose words follow Zipf's law; each topic ranks the vocabulary in its own way."""
+    rng = np.random.default_rng(0)
+    rankings = np.array([STOP_WORDS + rng.permutation(VOCABULARY - STOP_WORDS) for _ in range(n_topics)])
+    topics = rng.integers(n_topics, size=n_rows)
+    lengths = np.ceil(MEDIAN_DOCUMENT_LENGTH * rng.lognormal(sigma=0.6, size=n_rows)).astype(int)
+    documents = np.repeat(np.arange(n_rows, dtype=np.int32), lengths)
+
+    # A log-uniform rank has a probability close to 1 / rank.
+    words = (rankings.shape[1] ** rng.random(len(documents))).astype(np.int32) - 1
+    topical = rng.random(len(documents)) < TOPICAL_SHARE
+    words[topical] = rankings[topics[documents[topical]], words[topical]]
+
+    counts = sparse.csr_array((np.ones(len(words)), (documents, words)), shape=(n_rows, VOCABULARY))
+    return sparse.csr_array(TfidfTransformer(sublinear_tf=True).fit_transform(counts)), topics
+
+
+def _text_ratings(n_rows: int) -> Rows:
+    """The same documents, with a noisy linear function of their words as the target."""
+    X, _ = _text(n_rows, n_topics=20)
+    rng = np.random.default_rng(1)
+    return X, scale(scale(X @ rng.standard_normal(VOCABULARY)) + 0.3 * rng.standard_normal(n_rows))
+
+
+SOURCES: dict[str, Callable[[int], Rows]] = {
+    "digits": _digits,
+    "overlapping": _overlapping,
+    "separated": _separated,
+    "friedman": _friedman,
+    "text": partial(_text, n_topics=2),
+    "text-topics": partial(_text, n_topics=20),
+    "text-ratings": _text_ratings,
+}
