@@ -1,0 +1,21 @@
+"""The libraries that run workloads. To add one, subclass `Contender` and list it here."""
+
+from .aoclda import Aoclda
+from .contender import Contender, Model, NotEnteredError
+from .onnx_runtime import OnnxRuntime
+from .scikit_learn import ScikitLearn
+
+__all__ = ["CONTENDERS", "FASTML", "Contender", "Model", "NotEnteredError"]
+
+FASTML = Contender("fastml", package="fastml", distribution="fastml-native")
+
+CONTENDERS = {
+    contender.name: contender
+    for contender in (
+        FASTML,
+        ScikitLearn("scikit-learn", package="sklearn", distribution="scikit-learn"),
+        ScikitLearn("intelex", package="sklearnex", distribution="scikit-learn-intelex"),
+        Aoclda("aoclda", package="aoclda", distribution="aoclda"),
+        OnnxRuntime("onnxruntime", package="sklearn", distribution="onnxruntime"),
+    )
+}

@@ -1,0 +1,32 @@
+"""What a workload is: a model, its data, the call that is timed, and how the outcome is judged."""
+
+import hashlib
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from . import datasets
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str  # "group/name"; a race is summed up by group
+    data: str
+    n_train: int | None  # None is every row that is not held out
+    estimator: str  # the path below `fastml`, such as "svm.SVC"
+    params: dict[str, Any] = field(default_factory=dict)
+    task: str = "fit"  # a key of `trial.TASKS`
+    metric: str = "accuracy"  # a key of `quality.METRICS`
+
+    @property
+    def group(self) -> str:
+        return self.name.partition("/")[0]
+
+    @property
+    def version(self) -> str:
+        """A hash of the definition, so that asv never compares results of different work."""
+        params = sorted(self.params.items())
+        definition = (datasets.REVISION, self.data, self.n_train, self.estimator, params, self.task, self.metric)
+        return hashlib.sha256(repr(definition).encode()).hexdigest()[:16]
+
+    def load(self, precision: str, order: Literal["C", "F"] = "C") -> datasets.Dataset:
+        return datasets.load(self.data, self.n_train).converted(precision, order)
