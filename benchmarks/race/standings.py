@@ -1,0 +1,46 @@
+"""Who counts as a rival, and how fastml compares with the fastest of them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from ..contenders import FASTML
+from .lap import Entry, Result
+
+# An error (one minus the quality) is clearly worse when it exceeds the best by this factor and this margin. The margin
+# is eight of the held-out rows.
+ERROR_FACTOR = 1.05
+ERROR_MARGIN = 0.002
+# A KKT gap is clearly worse when it is ten times the usual `tol`, and ten times the best.
+GAP_FACTOR = 10
+USUAL_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Standings:
+    """One workload's results."""
+
+    results: dict[Entry, Result]
+    clearly_worse: frozenset[Entry]
+
+    @classmethod
+    def of(cls, results: dict[Entry, Result]) -> Self:
+        best_error = min((1 - result.quality for result in results.values()), default=0)
+        best_gap = min((result.kkt_gap for result in results.values() if result.kkt_gap is not None), default=0)
+
+        def is_good(result: Result) -> bool:
+            converged = result.kkt_gap is None or result.kkt_gap <= GAP_FACTOR * max(best_gap, USUAL_TOLERANCE)
+            return converged and 1 - result.quality <= ERROR_FACTOR * best_error + ERROR_MARGIN
+
+        return cls(results, frozenset(entry for entry, result in results.items() if not is_good(result)))
+
+    @property
+    def fastest_peer(self) -> Entry | None:
+        rivals = [entry for entry in self.results if entry.contender != FASTML.name and entry not in self.clearly_worse]
+        return min(rivals, key=lambda entry: self.results[entry].seconds, default=None)
+
+    def ratio(self, precision: str) -> float | None:
+        """Return the fastest peer's time over fastml's, or None if either has no result that counts."""
+        ours, peer = Entry(FASTML.name, precision), self.fastest_peer
+        if peer is None or ours not in self.results or ours in self.clearly_worse:
+            return None
+        return self.results[peer].seconds / self.results[ours].seconds

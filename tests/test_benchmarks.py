@@ -1,0 +1,97 @@
+"""The benchmarks' own machinery, checked with scikit-learn on generated data."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from benchmarks import datasets, suite
+from benchmarks.contenders import CONTENDERS, NotEnteredError
+from benchmarks.quality import METRICS
+from benchmarks.race import report
+from benchmarks.race.lap import Entry, Result
+from benchmarks.race.launcher import LapFailedError, Launcher
+from benchmarks.race.standings import Standings
+from benchmarks.trial import TASKS, prepare
+from benchmarks.workload import Workload
+from benchmarks.workloads import BY_NAME, WORKLOADS, select
+
+SCIKIT_LEARN = CONTENDERS["scikit-learn"]
+
+
+def test_workloads_are_well_formed():
+    assert len(BY_NAME) == len({workload.version for workload in WORKLOADS}) == len(WORKLOADS)
+    for workload in WORKLOADS:
+        assert workload.data in (datasets.generated.SOURCES if workload.group == "quick" else datasets.NAMES)
+        assert workload.task in TASKS
+        assert workload.metric in METRICS
+
+
+def test_a_benchmarks_version_follows_its_workload():
+    workload = BY_NAME["svm/fit-letter"]
+    assert suite.svm_fit_letter.version == workload.version
+    assert replace(workload, params={"C": 11}).version != workload.version
+    # An object's default repr holds its address, which would give each process a version of its own.
+    assert not any(" at 0x" in repr(each.params) for each in WORKLOADS)
+
+
+def test_a_pattern_must_match():
+    assert {workload.group for workload in select(["row/"])} == {"row"}
+    with pytest.raises(ValueError, match="No workload matches"):
+        select(["row/", "nothing"])
+
+
+def test_a_missing_set_says_how_to_get_it(monkeypatch, tmp_path):
+    monkeypatch.setenv(datasets.public.CACHE_VARIABLE, str(tmp_path))
+    monkeypatch.setattr(datasets.public, "FASHION_FOLDER", tmp_path)
+    with pytest.raises(datasets.UnavailableDataError, match="apt-get install"):
+        datasets.load("fashion")
+
+
+@pytest.mark.parametrize("path", ["svm.Absent", "absent.SVC"])
+def test_a_contender_without_the_estimator_is_not_entered(path):
+    with pytest.raises(NotEnteredError):
+        SCIKIT_LEARN.estimator_class(path)
+
+
+@pytest.mark.parametrize(
+    ("data", "estimator", "params"),
+    [
+        ("overlapping", "svm.SVC", {"kernel": "poly", "coef0": 1.0}),
+        ("digits", "svm.SVC", {"C": 10}),
+        ("text", "svm.SVC", {}),
+        ("digits", "svm.NuSVC", {"nu": 0.3}),
+        ("friedman", "svm.SVR", {"C": 3}),
+        ("overlapping", "svm.OneClassSVM", {"nu": 0.2}),
+    ],
+)
+@pytest.mark.parametrize("tol", [1e-1, 1e-4])
+def test_the_kkt_gap_is_where_libsvm_stopped(data, estimator, params, tol):
+    workload = Workload("test/gap", data, 300, estimator, params | {"tol": tol})
+    trial = prepare(workload, SCIKIT_LEARN, workload.load("float64"))
+    assert tol / 4 < trial.kkt_gap(trial.call()) < tol * 1.1
+
+
+def test_only_results_of_good_quality_count():
+    standings = Standings.of(
+        {
+            Entry("fastml", "float32"): Result(1.0, quality=0.9, kkt_gap=1e-3),
+            Entry("fastml", "float64"): Result(0.1, quality=0.5, kkt_gap=1e-3),
+            Entry("inaccurate", "float32"): Result(0.2, quality=0.8, kkt_gap=1e-3),
+            Entry("stops-early", "float32"): Result(0.3, quality=0.9, kkt_gap=0.5),
+            Entry("sound", "float64"): Result(3.0, quality=0.899, kkt_gap=2e-3),
+            Entry("slow", "float64"): Result(9.0, quality=0.9),
+        }
+    )
+    assert standings.ratio("float32") == 3.0
+    assert standings.ratio("float64") is None
+    assert "geometric mean 3.00x, worst 3.00x (svm/a)" in "".join(report.summary({"svm": {"svm/a": standings}}))
+
+
+def test_a_lap_runs_in_its_own_process_under_a_cap():
+    launcher = Launcher(Path(sys.executable), max_seconds=300, max_bytes=2**36)
+    lap = BY_NAME["quick/fit-digits"], Entry("scikit-learn", "float32")
+    assert launcher.measure(*lap).quality > 0.95
+    with pytest.raises(LapFailedError, match="over the cap"):
+        replace(launcher, max_seconds=0).measure(*lap)
