@@ -1,0 +1,52 @@
+/* How one leaf of a kernel holds its rows and panels. */
+#ifndef FM_LEAF_H
+#define FM_LEAF_H
+
+#include "covariance/covariance.h"
+
+#define fm_leaf_pack FM_TYPED(fm_leaf_pack)
+#define fm_leaf_measure FM_TYPED(fm_leaf_measure)
+#define fm_wide_panel_pack FM_TYPED(fm_wide_panel_pack)
+#define fm_wide_multiply FM_TYPED(fm_wide_multiply)
+#define fm_wide_differences FM_TYPED(fm_wide_differences)
+
+typedef enum {
+    FM_DENSE_ROWS,
+    FM_SPARSE_ROWS, /* mostly at the centre, so rows drop their zeros; panels are dense */
+    FM_WIDE_ROWS,   /* too many columns for a dense panel, which holds only those that its rows use */
+} fm_row_form;
+
+typedef struct fm_leaf {
+    const fm_term *term;
+    fm_row_form form;
+    int64_t depth;
+    const double *centre; /* NULL for none */
+    /* From this squared norm up, |x|^2 + |z|^2 - 2xz would cancel too much, and a row takes exact differences. */
+    double far_norm;
+} fm_leaf;
+
+static inline bool fm_row_is_far(const fm_leaf *leaf, const fm_row *row) { return row->squared_norm >= leaf->far_norm; }
+
+/* Up to FM_PANEL rows as the right operand of one leaf. */
+typedef struct {
+    const fm_real *norms, *values;
+    /* For wide rows only. A feature has a line of `values` if features[lines[feature]] names it. */
+    const fm_row *rows;
+    int32_t row_count, line_count;
+    int32_t *lines, *features;
+} fm_leaf_panel;
+
+/* Writes the rows' norms, then a line for each feature: (depth + 1) * FM_PANEL values. */
+void fm_leaf_pack(const fm_leaf *leaf, const fm_row *rows, int64_t count, fm_real *out);
+
+/* tile[count][FM_PANEL] = the leaf's values. self[i] is the column that holds row i itself, or -1. */
+void fm_leaf_measure(const fm_leaf *leaf, const fm_row *rows, int64_t count, const fm_leaf_panel *panel,
+                     const int *self, fm_real *tile);
+
+/* Check the arena afterwards. */
+fm_leaf_panel fm_wide_panel_pack(const fm_leaf *leaf, const fm_row *rows, int64_t count, fm_arena *arena);
+void fm_wide_multiply(const fm_row *rows, int64_t count, const fm_leaf_panel *panel, fm_real *tile);
+void fm_wide_differences(fm_measure measure, const fm_row *rows, int64_t count, const fm_leaf_panel *panel,
+                         fm_real *tile);
+
+#endif
