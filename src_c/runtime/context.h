@@ -11,8 +11,6 @@ typedef enum {
     FM_CANCELLED,  /* a callback asked to stop, and knows why */
     FM_NOT_FINITE, /* the input holds NaN or infinity */
     FM_OVERFLOW,   /* finite input led to values that are not */
-    FM_NOT_SEPARABLE,
-    FM_INFEASIBLE_NU,
 } fm_status;
 
 #define FM_TRY(call)                                                                                                   \

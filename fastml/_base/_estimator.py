@@ -1,0 +1,105 @@
+"""The estimator base: parameters, all-or-nothing fits, one predictor for each fitted state, and stored models."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from fastml._core import native
+from fastml._parameters import RUN_RULES, Rule, check_parameters
+
+Predictor = TypeVar("Predictor")
+
+# Rises when stored attributes change meaning, along with a migration in __setstate__.
+FORMAT = 1
+
+
+def _make_read_only(value: object) -> None:
+    arrays = (value.data, value.indices, value.indptr) if isinstance(value, (sp.csr_matrix, sp.csr_array)) else (value,)
+    for array in arrays:
+        if isinstance(array, np.ndarray):
+            array.flags.writeable = False
+
+
+@contextmanager
+def _progress_bar(name: str) -> Iterator[Callable[[float], object]]:
+    from tqdm.auto import tqdm
+
+    with tqdm(total=100, desc=name, bar_format="{l_bar}{bar}| {elapsed}") as bar:
+        yield lambda progress: bar.update(max(0, int(100 * progress) - bar.n))
+        bar.update(100 - bar.n)
+
+
+class Estimator(BaseEstimator, Generic[Predictor]):
+    """A subclass declares `_rules` and `_model_attributes`, and writes `_fit` and `_build_predictor`."""
+
+    _rules: ClassVar[Mapping[str, Rule]] = RUN_RULES
+    # What the predictor is built from. Assigning to one rebuilds it, and they are read-only so that no edit is missed.
+    _model_attributes: ClassVar[frozenset[str]] = frozenset()
+
+    n_jobs: int | None
+    max_time: float | None
+    verbose: bool | int
+    n_features_in_: int
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        # A public class pickles under its package, so that its file can move.
+        if cls.__module__.startswith("fastml.") and not cls.__name__.startswith("_"):
+            cls.__module__ = cls.__module__.partition("._")[0]
+
+    def _fit(self, job: native.Job, *data: Any) -> None:
+        raise NotImplementedError
+
+    def _build_predictor(self) -> Predictor:
+        """Check the model's attributes, and hand them to the core."""
+        raise NotImplementedError
+
+    def _run_fit(self, *data: Any) -> Self:
+        """Run `_fit` on a copy, and adopt its state only if it succeeds."""
+        check_parameters(type(self).__name__, self._rules, vars(self))
+        draft = object.__new__(type(self))
+        vars(draft).update(vars(self))
+        if self.verbose:
+            with _progress_bar(type(self).__name__) as on_progress:
+                draft._fit(native.Job(self.n_jobs, self.max_time, on_progress), *data)
+        else:
+            draft._fit(native.Job(self.n_jobs, self.max_time), *data)
+        draft._predictor = draft._build_predictor()
+        self.__dict__ = draft.__dict__
+        return self
+
+    def _store(self, **attributes: object) -> None:
+        """Set fitted attributes that nothing else refers to, so that they need no copy."""
+        for name in self._model_attributes.intersection(attributes):
+            _make_read_only(attributes[name])
+        vars(self).update(attributes)
+        vars(self).pop("_predictor", None)
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        check_is_fitted(self)
+        return self._build_predictor()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._model_attributes:
+            self._store(**{name: value.tocsr(copy=True) if sp.issparse(value) else np.array(value)})
+        else:
+            object.__setattr__(self, name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_predictor"} | {"_format": FORMAT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if (stored := state.pop("_format", None)) != FORMAT:
+            raise ValueError(
+                f"This {type(self).__name__} was stored in format {stored}, but this fastml reads format {FORMAT}. "
+                "Upgrade fastml to open it."
+            )
+        self._store(**state)

@@ -1,0 +1,72 @@
+"""X and y as people have them. Plain arrays skip scikit-learn's validation, which costs more than a small job."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from fastml._covariance import check_finite
+from fastml._types import Data, Floats, Indices, Matrix
+
+
+def check_features(estimator: BaseEstimator, X: Data, *, reset: bool = False) -> Matrix:
+    """X as the core reads it, which also checks that it is finite. `reset` records its columns, as a fit does."""
+    state = estimator.__dict__
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
+        if reset:
+            state.pop("feature_names_in_", None)
+            state["n_features_in_"] = X.shape[1]
+        if X.shape[1] == state.get("n_features_in_") and "feature_names_in_" not in state:
+            return X
+    matrix: Matrix = validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+    if matrix.dtype.kind == "O":
+        return matrix.astype(np.float64)
+    if matrix.dtype.kind not in "fiub":
+        raise ValueError(f"X has dtype {matrix.dtype}, but it must hold real numbers.")
+    return matrix
+
+
+def _check_given(estimator: BaseEstimator, y: Data) -> None:
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+
+
+def _check_length(y: NDArray[Any], n_samples: int) -> None:
+    if len(y) != n_samples:
+        raise ValueError(f"X and y have inconsistent numbers of samples: X has {n_samples}, but y has {len(y)}.")
+
+
+def encode_labels(estimator: BaseEstimator, y: Data, weights: Floats) -> tuple[NDArray[Any], Indices, Indices]:
+    """The classes that have any weight, the rows that do, and each such row's class number."""
+    _check_given(estimator, y)
+    labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
+    _check_length(labels, len(weights))
+    if labels.dtype.kind == "f":
+        check_finite(labels, "y")
+    if labels.dtype.kind not in "iubU" and not (labels.dtype.kind == "f" and (labels == labels.round()).all()):
+        if labels.dtype.kind == "O" and any(label is None or (label == label) is not True for label in set(labels.tolist()) if not isinstance(label, np.generic)):
+            raise ValueError("Input y contains NaN or None. Drop the rows that have no label.")
+        check_classification_targets(labels)
+    rows = weights.nonzero()[0]
+    labels = labels[rows]
+    classes = np.unique(labels)
+    if len(classes) < 2:
+        raise ValueError(
+            f"The number of classes has to be greater than one, but the rows with any weight have 1 class: {classes[0]}."
+        )
+    return classes, rows, classes.searchsorted(labels)
+
+
+def check_targets(estimator: BaseEstimator, y: Data, n_samples: int) -> Floats:
+    """One real target as a 1-D array, or several as columns."""
+    _check_given(estimator, y)
+    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "fiub"):
+        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+    targets = np.asarray(column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y, dtype=np.float64)
+    _check_length(targets, n_samples)
+    check_finite(targets, "y")
+    return targets

@@ -1,0 +1,8 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, auto_pickle=False
+"""The bindings of the C core: arrays in, GIL off, status out."""
+
+include "runtime.pxi"
+include "matrix.pxi"
+include "product.pxi"
+include "covariance.pxi"
+include "svm.pxi"

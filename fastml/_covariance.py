@@ -1,0 +1,140 @@
+"""A kernel in the form that the core evaluates. The enumerations follow src_c/covariance/covariance.h."""
+
+import math
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastml._core import native
+from fastml._parameters import COUNT, FINITE, NON_NEGATIVE, one_of
+from fastml._types import Data, Floats, Indices, Matrix
+
+
+class Kind(IntEnum):
+    LEAF, CONSTANT, WHITE, SUM, PRODUCT, POWER, PRECOMPUTED, CALLBACK = range(8)
+
+
+class Measure(IntEnum):
+    DOT, SQUARED_DISTANCE, MANHATTAN = range(3)
+
+
+class Profile(IntEnum):
+    POLYNOMIAL, SIGMOID, EXPONENTIAL = range(3)
+    MATERN_1_2, MATERN_3_2, MATERN_5_2, RATIONAL_QUADRATIC, EXP_SINE_SQUARED = range(3, 8)
+
+
+class Term(NamedTuple):
+    """One step of a kernel. A leaf applies a profile to a measure between two scaled rows of a source."""
+
+    kind: Kind = Kind.LEAF
+    value: float = 0.0
+    source: int = 0
+    measure: Measure = Measure.DOT
+    profile: Profile = Profile.POLYNOMIAL
+    offset: float = 0.0
+    exponent: float = 1.0
+    scale: float = 1.0
+    column_scales: Floats | None = None
+
+
+KERNEL_RULES = {
+    "kernel": one_of("linear", "poly", "rbf", "laplacian", "sigmoid", "precomputed"),
+    "gamma": one_of("scale", "auto") | NON_NEGATIVE,
+    "degree": COUNT,
+    "coef0": FINITE,
+}
+
+
+def named_term(name: str, gamma: float, degree: float = 3, coef0: float = 0.0) -> Term:
+    """A kernel as the support vector machines name it."""
+    match name:
+        case "rbf":
+            return Term(measure=Measure.SQUARED_DISTANCE, profile=Profile.EXPONENTIAL, scale=math.sqrt(gamma))
+        case "laplacian":
+            return Term(measure=Measure.MANHATTAN, profile=Profile.EXPONENTIAL, scale=gamma)
+        case "poly":
+            return Term(offset=coef0, exponent=degree, scale=math.sqrt(gamma))
+        case "sigmoid":
+            return Term(profile=Profile.SIGMOID, offset=coef0, scale=math.sqrt(gamma))
+        case "linear":
+            return Term()
+        case "precomputed":
+            return Term(Kind.PRECOMPUTED)
+    raise ValueError(f"There is no kernel named {name!r}.")
+
+
+def resolve_gamma(kernel: object, gamma: str | float, X: Data, rows: Indices, weights: Floats, job: native.Job) -> float:
+    """The number that `gamma` stands for, with `rows` of X counted `weights` times."""
+    if not isinstance(kernel, str) or kernel in ("linear", "precomputed"):
+        return 0.0
+    if not isinstance(gamma, str):
+        return float(gamma)
+    features: int = X.shape[1]
+    if gamma == "auto":
+        return 1 / features
+    # Data that is not finite has no variance, and the core will say so when it reads the rows.
+    variance = native.pooled_variance(job, X, rows, weights)
+    return 1 / (features * variance) if 0 < variance < math.inf else 1.0
+
+
+def check_finite(X: Matrix, name: str = "X") -> None:
+    """For input that the core may not read in full."""
+    values = X if isinstance(X, np.ndarray) else X.data
+    if values.size and not (np.isfinite(values.min()) and np.isfinite(values.max())):
+        raise ValueError(f"Input {name} contains NaN or infinity. Drop those rows, or fill them in with an imputer.")
+
+
+def take_rows(X: Data, rows: Indices) -> Data:
+    if isinstance(X, (list, tuple)):
+        return [X[row] for row in rows]
+    return getattr(X, "iloc", X)[rows]
+
+
+def count_rows(X: Data) -> int:
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+class Covariance:
+    """A kernel that the core computes. Source 0 is the data, and each derivation makes one more from it."""
+
+    def __init__(self, terms: tuple[Term, ...], derivations: tuple[Callable[[Matrix], Matrix], ...] = ()) -> None:
+        self.kernel = native.Kernel(terms)
+        self._derivations = derivations
+        self._reads_all = terms[0].kind == Kind.LEAF and not derivations
+
+    def samples(self, X: Data, against: Data = None) -> native.Samples:
+        """X as the left operand. `against` is the right one, unless that is X too."""
+        if self._reads_all:
+            return native.Samples((X,))
+        check_finite(X)
+        return native.Samples((X, *(derive(X) for derive in self._derivations)))
+
+
+class PythonCovariance(Covariance):
+    """A kernel that the core asks Python for, block by block. Its samples may be any objects."""
+
+    def __init__(self, function: Callable[[Any, Any], Any]) -> None:
+        super().__init__((Term(Kind.CALLBACK),))
+        self._function = function
+
+    def samples(self, X: Data, against: Data = None) -> native.Samples:
+        def block(rows: Indices, columns: Indices) -> Floats:
+            left = take_rows(X, rows)
+            raw = self._function(left, take_rows(X if against is None else against, columns))
+            values = np.array(raw.toarray() if hasattr(raw, "toarray") else raw, dtype=np.float64)
+            if values.shape != (len(rows), len(columns)):
+                raise ValueError(
+                    f"The kernel returned shape {values.shape} for {len(rows)} and {len(columns)} samples. It is "
+                    "called on blocks, and must return one value for each pair."
+                )
+            # A kernel object tells a sample from an equal one only on its diagonal, as white noise needs.
+            if against is None and hasattr(self._function, "diag"):
+                i, j = np.nonzero(rows[:, None] == columns)
+                values[i, j] = self._function.diag(take_rows(X, rows[i])) if len(i) else 0
+            if not np.isfinite(values).all():
+                raise ValueError("The kernel returned NaN or infinity. Check it, and that X contains neither.")
+            return values
+
+        return native.Samples((np.empty((count_rows(X), 0)),), block)

@@ -1,0 +1,11 @@
+"""Refuses a job that cannot fit before it starts."""
+
+from fastml._core import native
+
+# Smaller jobs do not repay asking the system.
+_ALWAYS_FITS = 100e6
+
+
+def require_memory(size: float, purpose: str, way_out: str) -> None:
+    if size > _ALWAYS_FITS and size > (free := native.free_memory()):
+        raise MemoryError(f"{purpose} needs {size / 1e9:.1f} GB, but only {free / 1e9:.1f} GB is free. {way_out}")

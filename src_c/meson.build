@@ -1,0 +1,80 @@
+compiler = meson.get_compiler('c')
+core_includes = include_directories('.')
+core_dependencies = [compiler.find_library('m', required: false), dependency('threads'), dependency('openmp', required: false)]
+
+# No code reads errno or floating-point traps, and allowing for them keeps loops from being vectorised.
+core_flags = compiler.get_supported_arguments('-fno-math-errno', '-fno-trapping-math')
+
+levels = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  levels += {
+    'avx2': ['-mavx2', '-mfma'],
+    'avx512': ['-mavx512f', '-mavx512dq', '-mavx512vl', '-mavx512bw', '-mfma', '-mprefer-vector-width=512'],
+  }
+endif
+
+for_each_level = files(
+  'compute/combine.c',
+  'compute/pack.c',
+  'compute/profile.c',
+  'compute/ranking.c',
+  'compute/row_vector.c',
+  'compute/smo_block.c',
+  'compute/table.c',
+  'compute/tile.c',
+)
+
+for_each_precision = files(
+  'covariance/evaluate.c',
+  'covariance/evaluator.c',
+  'covariance/leaf.c',
+  'covariance/points.c',
+  'covariance/rounding.c',
+  'covariance/wide.c',
+  'product/matmul.c',
+  'svm/kernel_rows.c',
+  'svm/machine.c',
+)
+
+built_once = files(
+  'covariance/gram.c',
+  'covariance/variance.c',
+  'runtime/arena.c',
+  'runtime/context.c',
+  'runtime/cpu.c',
+  'runtime/linux.c',
+  'runtime/matrix.c',
+  'runtime/threads.c',
+  'svm/audit.c',
+  'svm/dual.c',
+  'svm/predictor.c',
+  'svm/probability.c',
+  'svm/problem.c',
+  'svm/solver.c',
+  'svm/train.c',
+  'svm/voting.c',
+  'svm/working_set.c',
+)
+
+parts = [['once', built_once, []]]
+foreach precision, precision_flags : {'f32': ['-DFM_SINGLE'], 'f64': []}
+  parts += [[precision, for_each_precision, precision_flags]]
+  foreach level, level_flags : levels
+    flags = precision_flags + level_flags + ['-DFM_LEVEL=' + level, '-ffp-contract=fast']
+    parts += [[f'@level@_@precision@', for_each_level, flags]]
+  endforeach
+endforeach
+
+libraries = []
+foreach part : parts
+  libraries += static_library(
+    'core_' + part[0],
+    part[1],
+    c_args: core_flags + part[2],
+    include_directories: core_includes,
+    dependencies: core_dependencies,
+    gnu_symbol_visibility: 'hidden',
+  )
+endforeach
+
+core = declare_dependency(link_whole: libraries, include_directories: core_includes, dependencies: core_dependencies)

@@ -1,0 +1,121 @@
+/* A nu-SVC finds the nearest points of the two classes' reduced hulls, and a hard margin those of their full hulls.
+ * Either is a C-SVC once it is divided by half the distance between its two sides' levels. */
+#include <string.h>
+
+#include "svm/problem.h"
+#include "svm/working_set.h"
+
+/* A margin this much smaller than the kernel's values is lost in their rounding. */
+static const double LEAST_MARGIN = 1e-13;
+
+/* How much tighter each pass is, while the margin is not yet known. */
+static const double PASS_REDUCTION = 0.03;
+
+static bool has_own_scale(fm_formulation formulation) {
+    return formulation == FM_NU_SVC || formulation == FM_HARD_MARGIN;
+}
+
+fm_problem fm_problem_new(const fm_svm_settings *settings, int64_t count, fm_arena *arena) {
+    fm_formulation formulation = settings->formulation;
+    fm_dual_form form = {formulation == FM_EPSILON_SVR ? settings->epsilon : 0,
+                         has_own_scale(formulation) || formulation == FM_NU_SVR ? 2 : 1};
+    return (fm_problem){settings, fm_dual_new(form, count, arena), FM_TAKE(arena, double, count), .scale = 1};
+}
+
+void fm_problem_set_row(fm_problem *problem, int64_t row, double target, double weight, double start) {
+    fm_formulation formulation = problem->settings->formulation;
+    bool regression = formulation == FM_EPSILON_SVR || formulation == FM_NU_SVR;
+    double cap = weight == 0 || formulation == FM_NU_SVC || formulation == FM_ONE_CLASS ? weight : weight * problem->settings->C;
+    double positive_cap = regression || target > 0 ? cap : 0, negative_cap = regression || target < 0 ? cap : 0;
+    problem->targets[row] = regression || formulation == FM_C_SVC ? target : 0;
+    fm_dual_set(&problem->dual, row,
+                (fm_multiplier){fm_clamp(start, 0, positive_cap), fm_clamp(-start, 0, negative_cap), positive_cap, negative_cap});
+}
+
+/* Fills scattered rows to their caps until one part of the multipliers sums to `total`. */
+static void pour(fm_dual *dual, int part, double total) {
+    int64_t stride = fm_scattering_stride(dual->count);
+    for (int64_t i = 0, row = 0; i < dual->count && total > 0; i++, row = (row + stride) % dual->count) {
+        fm_multiplier m = dual->multipliers[row];
+        double amount = fm_move_part(0, total, part ? m.negative_cap : m.positive_cap);
+        *(part ? &m.negative : &m.positive) = amount;
+        fm_dual_set(dual, row, m);
+        total = fm_move_part(total, -amount, INFINITY);
+    }
+}
+
+fm_status fm_problem_make_feasible(fm_problem *problem) {
+    fm_dual *dual = &problem->dual;
+    fm_formulation formulation = problem->settings->formulation;
+    if (formulation == FM_C_SVC || formulation == FM_EPSILON_SVR) return FM_OK;
+    double positive = 0, negative = 0, nu = problem->settings->nu;
+    for (int64_t i = 0; i < dual->count; i++)
+        positive += dual->multipliers[i].positive_cap, negative += dual->multipliers[i].negative_cap;
+
+    double total = formulation == FM_HARD_MARGIN ? 1
+                   : formulation == FM_ONE_CLASS ? nu * positive
+                   : formulation == FM_NU_SVR    ? nu * positive / 2
+                                                 : nu * (positive + negative) / 2;
+    /* A fold may hold too little of a class for a nu that suits the whole set. */
+    if (formulation != FM_ONE_CLASS) total = fm_smaller(total, fm_smaller(positive, negative));
+    for (int part = 0; part < dual->form.sides; part++) pour(dual, part, total);
+    return isfinite(total) ? FM_OK : FM_OVERFLOW;
+}
+
+double fm_problem_tolerance(const fm_problem *problem) {
+    return problem->settings->tolerance * fm_smaller(1, problem->scale);
+}
+
+static double level(const fm_problem *problem, int side) {
+    return fm_dual_level(&problem->dual, &problem->extremes, side);
+}
+
+static double largest_residual(const fm_dual *dual) {
+    double largest = 0;
+    for (int64_t i = 0; i < dual->count; i++) largest = fm_larger(largest, fabs(dual->residuals[i]));
+    return largest;
+}
+
+/* The tolerance is relative to the margin, which only comes out as the gap closes. */
+static fm_status solve_to_scale(fm_problem *problem, fm_solver *solver, fm_kernel_rows *rows) {
+    double least_margin = fm_larger(LEAST_MARGIN * largest_residual(&problem->dual), DBL_MIN);
+    FM_TRY(fm_dual_extremes(&problem->dual, &problem->extremes));
+    for (;;) {
+        double margin = (level(problem, 1) - level(problem, 0)) / 2, gap = problem->extremes.gap;
+        problem->scale = margin > least_margin ? margin : fm_larger(gap, least_margin);
+        if (solver->outcome == FM_CONVERGED && margin <= least_margin && gap <= least_margin) solver->outcome = FM_NO_MARGIN;
+        if (solver->outcome != FM_CONVERGED || (margin > least_margin && gap <= fm_problem_tolerance(problem))) return FM_OK;
+        double tolerance = margin > gap ? 0.9 * fm_problem_tolerance(problem) : PASS_REDUCTION * gap;
+        FM_TRY(fm_solve(solver, &problem->dual, rows, tolerance, &problem->extremes));
+    }
+}
+
+fm_status fm_problem_solve(fm_problem *problem, fm_solver *solver, fm_kernel_rows *rows) {
+    fm_dual *dual = &problem->dual;
+    memset(dual->residuals, 0, (size_t)dual->padded * sizeof *dual->residuals);
+    memcpy(dual->residuals, problem->targets, (size_t)dual->count * sizeof *dual->residuals);
+    FM_TRY(fm_subtract_coefficients(rows, dual->multipliers, dual->count, solver->workspace, dual->residuals));
+    solver->outcome = FM_CONVERGED;
+    if (has_own_scale(problem->settings->formulation)) return solve_to_scale(problem, solver, rows);
+    return fm_solve(solver, dual, rows, problem->settings->tolerance, &problem->extremes);
+}
+
+fm_svm_report fm_problem_report(const fm_problem *problem, const fm_solver *solver) {
+    const fm_dual *dual = &problem->dual;
+    double squared_norm = 0, linear = 0, size = 0;
+    for (int64_t i = 0; i < dual->count; i++) {
+        double coefficient = fm_problem_coefficient(problem, i);
+        squared_norm += coefficient * fm_problem_decision(problem, i);
+        linear += coefficient * problem->targets[i];
+        size += fabs(coefficient);
+    }
+    linear += has_own_scale(problem->settings->formulation) ? size : -dual->form.epsilon * size;
+    return (fm_svm_report){
+        .intercept = (level(problem, 0) / 2 + level(problem, dual->form.sides - 1) / 2) / problem->scale,
+        .objective = linear - squared_norm / 2,
+        .kkt_gap = problem->extremes.gap / problem->scale,
+        .squared_norm = squared_norm,
+        .steps = solver->steps,
+        .outcome = solver->outcome,
+    };
+}
