@@ -32,7 +32,9 @@ class _Benchmarks:
     params = PRECISIONS
     param_names = ("precision",)
     timeout = 600
-    repeat = (3, 20, 1.0)  # in each of asv's two rounds: at least 3 samples, at most 20, and stop after a second
+    # In each of asv's two rounds: at least 5 samples, at most 20, and stop after a second. With 3, asv's rank test can
+    # never reach its threshold, and no slowdown of any size is flagged.
+    repeat = (5, 20, 1.0)
 
     def setup(self, precision: str) -> None:
         try:
