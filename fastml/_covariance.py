@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -84,6 +85,16 @@ def check_finite(X: Matrix, name: str = "X") -> None:
     values = X if isinstance(X, np.ndarray) else X.data
     if values.size and not (np.isfinite(values.min()) and np.isfinite(values.max())):
         raise ValueError(f"Input {name} contains NaN or infinity. Drop those rows, or fill them in with an imputer.")
+
+
+def takes_any_samples(kernel: object, X: Data) -> bool:
+    """Whether X goes to the kernel as it is: a user's own kernel may compare strings, graphs or rows of a frame."""
+    if isinstance(kernel, str) or getattr(kernel, "requires_vector_input", False) or hasattr(X, "tocsr"):
+        return False
+    if isinstance(X, (list, tuple)):
+        with suppress(ValueError):  # ragged
+            X = np.asarray(X)
+    return not (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "fiub")
 
 
 def take_rows(X: Data, rows: Indices) -> Data:

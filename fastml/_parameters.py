@@ -39,6 +39,13 @@ def integer(description: str, test: Callable[[int], bool]) -> Rule:
     return Rule(description, lambda value: isinstance(value, (int, Integral)) and test(value))
 
 
+def sequence_of(rule: Rule) -> Rule:
+    return Rule(
+        f"a sequence in which each is {rule.description}",
+        lambda values: isinstance(values, (list, tuple, range, np.ndarray)) and len(values) and all(map(rule.allows, values)),
+    )
+
+
 NONE = instance("None", type(None))
 BOOLEAN = instance("True or False", bool, np.bool_)
 CALLABLE = Rule("a callable", callable)

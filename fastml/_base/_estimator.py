@@ -19,7 +19,7 @@ Predictor = TypeVar("Predictor")
 FORMAT = 1
 
 
-def _make_read_only(value: object) -> None:
+def make_read_only(value: object) -> None:
     arrays = (value.data, value.indices, value.indptr) if isinstance(value, (sp.csr_matrix, sp.csr_array)) else (value,)
     for array in arrays:
         if isinstance(array, np.ndarray):
@@ -53,6 +53,11 @@ class Estimator(BaseEstimator, Generic[Predictor]):
         if cls.__module__.startswith("fastml.") and not cls.__name__.startswith("_"):
             cls.__module__ = cls.__module__.partition("._")[0]
 
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's `locals()` unchanged, as scikit-learn requires."""
+        del arguments["self"]
+        vars(self).update(arguments)
+
     def _fit(self, job: native.Job, *data: Any) -> None:
         raise NotImplementedError
 
@@ -77,7 +82,7 @@ class Estimator(BaseEstimator, Generic[Predictor]):
     def _store(self, **attributes: object) -> None:
         """Set fitted attributes that nothing else refers to, so that they need no copy."""
         for name in self._model_attributes.intersection(attributes):
-            _make_read_only(attributes[name])
+            make_read_only(attributes[name])
         vars(self).update(attributes)
         vars(self).pop("_predictor", None)
 

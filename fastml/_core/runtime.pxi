@@ -58,9 +58,15 @@ cdef class Job:
         self.deadline = INFINITY if max_time is None else fm_seconds() + max_time
         self.on_progress = on_progress
 
-    @property
-    def out_of_time(self):
-        return fm_seconds() > self.deadline
+    def report(self, double progress):
+        if self.on_progress is not None:
+            self.on_progress(progress)
+
+    def quietly(self):
+        """A job for one step of this one: the same threads and deadline, and no progress report."""
+        cdef Job step = Job(self.n_jobs)
+        step.deadline = self.deadline
+        return step
 
     cdef fm_context *open(self) noexcept nogil:
         cdef double seconds = INFINITY if self.deadline == INFINITY else self.deadline - fm_seconds()

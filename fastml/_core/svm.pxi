@@ -99,12 +99,14 @@ def svm_train(
         class_starts.shape[0] - 1,
         weights.shape[0],
         &weights[0, 0],
-        NULL if targets is None else &targets[0, 0],
+        NULL,
     )
+    if targets is not None:
+        task.targets = &targets[0, 0]
     cdef double[:, ::1] reports = empty((task.variants, fm_pair_count(task.classes) * len(report_dtype)), float64)
-    cdef fm_svm_solution solution = fm_svm_solution(
-        &coefficients[0, 0, 0], NULL if decisions is None else &decisions[0, 0, 0], <fm_svm_report *>&reports[0, 0]
-    )
+    cdef fm_svm_solution solution = fm_svm_solution(&coefficients[0, 0, 0], NULL, <fm_svm_report *>&reports[0, 0])
+    if decisions is not None:
+        solution.decisions = &decisions[0, 0, 0]
     cdef fm_status status
     with nogil:
         status = fm_svm_train(job.open(), &chosen, &task, &solution)

@@ -1,0 +1,102 @@
+"""Translates a tree of kernel objects into the evaluator's terms."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.gaussian_process import kernels as sk
+
+from fastml._covariance import Covariance, Kind, Measure, Profile, PythonCovariance, Term
+from fastml._parameters import FINITE, POSITIVE, check_parameters
+from fastml._types import Matrix
+from fastml.kernels._leaves import Laplacian, Periodic, Polynomial, Sigmoid
+from fastml.kernels._wrappers import OnColumns, Weighted
+
+Derivation = Callable[[Matrix], Matrix]
+
+# For each smoothness, the profile and the factor on the squared distance that it expects.
+_MATERN = {
+    0.5: (Profile.MATERN_1_2, 1.0),
+    1.5: (Profile.MATERN_3_2, 3.0),
+    2.5: (Profile.MATERN_5_2, 5.0),
+    math.inf: (Profile.EXPONENTIAL, 0.5),
+}
+
+_RULES = {"constant_value": FINITE, "noise_level": FINITE, "sigma_0": FINITE, "alpha": POSITIVE, "periodicity": POSITIVE}
+
+
+class _NeedsPythonError(Exception):
+    """The tree holds a kernel that the core does not know."""
+
+
+def _distance_term(profile: Profile, factor: float, length_scale: Any, exponent: float = 1.0) -> Term:
+    lengths = np.ravel(np.asarray(length_scale, dtype=np.float64))
+    if not (lengths.size and (lengths > 0).all()):
+        raise ValueError(f"A kernel's length_scale must be positive. Got {length_scale!r} instead.")
+    term = Term(measure=Measure.SQUARED_DISTANCE, profile=profile, exponent=exponent, scale=math.sqrt(factor))
+    return term._replace(scale=term.scale / lengths[0]) if lengths.size == 1 else term._replace(column_scales=1 / lengths)
+
+
+def _leaf_term(kernel: Any) -> Term:
+    """Types are matched exactly, because a subclass may compute something else, as Matern does of RBF."""
+    kind = type(kernel)
+    if kind is sk.ConstantKernel:
+        return Term(Kind.CONSTANT, kernel.constant_value)
+    if kind is sk.WhiteKernel:
+        return Term(Kind.WHITE, kernel.noise_level)
+    if kind is sk.DotProduct:
+        return Term(offset=kernel.sigma_0**2)
+    if kind is sk.RBF:
+        return _distance_term(*_MATERN[math.inf], kernel.length_scale)
+    if kind is sk.Matern and kernel.nu in _MATERN:
+        return _distance_term(*_MATERN[kernel.nu], kernel.length_scale)
+    if kind is sk.RationalQuadratic:
+        return _distance_term(Profile.RATIONAL_QUADRATIC, 0.5 / kernel.alpha, kernel.length_scale, kernel.alpha)
+    if kind is sk.ExpSineSquared:
+        return _distance_term(Profile.EXP_SINE_SQUARED, 1.0, kernel.periodicity, 2 / kernel.length_scale**2)
+    if kind in (Laplacian, Periodic, Polynomial, Sigmoid):
+        term: Term = kernel._checked_term()
+        return term
+    raise _NeedsPythonError
+
+
+def _derive(derivations: list[Derivation], source: int, step: Derivation) -> int:
+    """Add a source that `step` makes from an earlier one, and return its number."""
+    derivations.append(step if source == 0 else lambda X: step(derivations[source - 1](X)))
+    return len(derivations)
+
+
+def _terms(kernel: Any, source: int, derivations: list[Derivation]) -> Iterator[Term]:
+    kind = type(kernel)
+    if kind in (sk.Sum, sk.Product):
+        yield from _terms(kernel.k1, source, derivations)
+        yield from _terms(kernel.k2, source, derivations)
+        yield Term(Kind.SUM if kind is sk.Sum else Kind.PRODUCT)
+    elif kind is sk.Exponentiation:
+        yield from _terms(kernel.kernel, source, derivations)
+        yield Term(Kind.POWER, kernel.exponent)
+    elif kind is OnColumns:
+        yield from _terms(kernel.kernel, _derive(derivations, source, kernel._select), derivations)
+    elif kind is Weighted:
+        yield from _terms(kernel.kernel, source, derivations)
+        yield Term(source=_derive(derivations, source, kernel._factors))
+        yield Term(Kind.PRODUCT)
+    else:
+        if kind.__module__ == sk.__name__:
+            check_parameters(kind.__name__, _RULES, vars(kernel))
+        term = _leaf_term(kernel)
+        yield term._replace(source=_derive(derivations, source, kernel._embed) if kind is Periodic else source)
+
+
+def compile_kernel(kernel: Callable[..., Any]) -> Covariance:
+    """Prepare a kernel for the core. This is how estimators take `kernel=`; users need not call it.
+
+    A tree that holds any kernel the core does not know, such as a plain function, runs in Python on blocks.
+    """
+    derivations: list[Derivation] = []
+    try:
+        terms = tuple(_terms(kernel, 0, derivations))
+    except _NeedsPythonError:
+        return PythonCovariance(kernel)
+    return Covariance(terms, tuple(derivations))

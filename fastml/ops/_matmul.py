@@ -1,0 +1,35 @@
+"""The tile product that every model stands on, as a whole matrix product."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastml._core import native
+
+
+def matmul(a: ArrayLike, b: ArrayLike, *, n_jobs: int | None = None) -> NDArray[np.floating[Any]]:
+    """Multiply two matrices, with the same bits at any number of threads.
+
+    Parameters
+    ----------
+    a, b : array-like of shapes (m, k) and (k, n)
+        In any memory order.
+    n_jobs : int, optional
+        The most threads to use. By default, all usable cores.
+
+    Returns
+    -------
+    ndarray of shape (m, n)
+        float32 if both operands are, and otherwise float64.
+
+    Examples
+    --------
+    >>> matmul([[1, 2]], [[3], [4]])
+    array([[11.]])
+    """
+    left, right = np.asarray(a), np.asarray(b)
+    dtype = np.float32 if left.dtype.char == right.dtype.char == "f" else np.float64
+    left = left.astype(dtype, casting="same_kind", copy=not left.flags.aligned)
+    right = right.astype(dtype, casting="same_kind", copy=not right.flags.aligned)
+    return native.matmul(native.Job(n_jobs), left, right)

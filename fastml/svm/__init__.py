@@ -1,0 +1,8 @@
+"""Support vector machines."""
+
+from fastml.svm._classifiers import SVC, NuSVC
+from fastml.svm._one_class import OneClassSVM
+from fastml.svm._regressors import SVR, NuSVR
+from fastml.svm._search import SVCCV, SVRCV
+
+__all__ = ["SVC", "SVCCV", "SVR", "SVRCV", "NuSVC", "NuSVR", "OneClassSVM"]

@@ -1,0 +1,68 @@
+"""A fitted kernel machine in the core."""
+
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from fastml._core import native
+from fastml._covariance import Covariance
+from fastml._types import Data, Floats, Indices
+
+
+class Prediction(IntEnum):
+    """Follows src_c/svm/svm.h."""
+
+    OUTPUTS, VOTE_WINNERS, CLASS_SCORES, SCORE_WINNERS, PROBABILITIES, PROBABILITIES_BY_SCORE = range(6)
+
+
+class Expansion(NamedTuple):
+    """Outputs as sums over support vectors. With several groups, the outputs are their pairs: see fm_svm_model."""
+
+    vectors: Data
+    ids: Indices
+    coefficients: Floats
+    group_starts: Indices
+
+    def primal_weights(self) -> Any:
+        """Each output's weight for each feature, under the linear kernel."""
+        groups = len(self.group_starts) - 1
+        if groups == 1:
+            return sp.csr_array(self.coefficients) @ self.vectors
+        lines, vectors = self.coefficients.nonzero()
+        own = self.group_starts.searchsorted(vectors, side="right") - 1
+        other = lines + (lines >= own)
+        first, second = np.minimum(own, other), np.maximum(own, other)
+        pairs = first * (2 * groups - first - 3) // 2 + second - 1
+        shape = (groups * (groups - 1) // 2, len(self.ids))
+        return sp.csr_array((self.coefficients[lines, vectors], (pairs, vectors)), shape=shape) @ self.vectors
+
+    def collapse(self, outputs: int) -> "Expansion":
+        """Under the linear kernel, one vector for each output does the work of all, if that is less."""
+        if outputs**2 > self.coefficients.size:
+            return self
+        return Expansion(self.primal_weights(), np.arange(outputs), np.eye(outputs), np.array([0, outputs]))
+
+
+class KernelPredictor:
+    def __init__(
+        self,
+        covariance: Covariance,
+        expansion: Expansion,
+        intercepts: Floats,
+        classes: int,
+        sigmoids: tuple[Floats, Floats],
+        tolerance: float,
+    ) -> None:
+        if not (np.isfinite(expansion.coefficients).all() and np.isfinite(intercepts).all()):
+            raise ValueError("The model is damaged: dual_coef_ or intercept_ is not finite. Fit it again.")
+        vectors, *terms = expansion
+        self._covariance, self._vectors = covariance, vectors
+        self._core = native.SvmPredictor(
+            covariance.kernel, covariance.samples(vectors), *terms, intercepts, classes, *sigmoids, tolerance
+        )
+
+    def predict(self, X: Data, prediction: Prediction, n_jobs: int | None) -> NDArray[Any]:
+        return self._core.predict(self._covariance.samples(X, self._vectors), prediction, n_jobs)
