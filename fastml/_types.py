@@ -16,3 +16,6 @@ Matrix: TypeAlias = Union[NDArray[Any], "csr_array[Any]", "csr_matrix[Any]"]
 
 # What users pass: lists, arrays, data frames or sparse matrices.
 Data: TypeAlias = Any
+
+ClassWeight: TypeAlias = str | dict[Any, float] | None
+Seed: TypeAlias = "int | np.random.RandomState | None"

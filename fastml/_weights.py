@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastml._types import Data, Floats, Indices
+from fastml._types import ClassWeight, Data, Floats, Indices
 
 
 def check_sample_weight(sample_weight: Data, n_samples: int) -> Floats:
@@ -23,7 +23,7 @@ def check_sample_weight(sample_weight: Data, n_samples: int) -> Floats:
     return weights
 
 
-def class_weights(class_weight: str | dict[Any, float] | None, classes: NDArray[Any], codes: Indices, weights: Floats) -> Floats:
+def class_weights(class_weight: ClassWeight, classes: NDArray[Any], codes: Indices, weights: Floats) -> Floats:
     """The factor for each class. `codes` and `weights` give each row's class and sample weight."""
     if class_weight is None:
         return np.ones(len(classes))

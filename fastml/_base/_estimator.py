@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -24,6 +25,11 @@ def make_read_only(value: object) -> None:
     for array in arrays:
         if isinstance(array, np.ndarray):
             array.flags.writeable = False
+
+
+def as_configured_csr(matrix: Any) -> Any:
+    """A sparse attribute, of the kind that scikit-learn is set to give."""
+    return (sp.csr_array if get_config()["sparse_interface"] == "sparray" else sp.csr_matrix)(matrix)
 
 
 @contextmanager

@@ -13,15 +13,12 @@ from sklearn.utils.metaestimators import available_if
 from fastml._base import encode_labels
 from fastml._core import native
 from fastml._parameters import BOOLEAN, CLASS_WEIGHT, RANDOM_STATE, Rule, one_of
-from fastml._types import Data, Floats
+from fastml._types import ClassWeight, Data, Floats, Seed
 from fastml._weights import class_weights
 from fastml.ops._smo import Formulation, Problems, Settings, Solution, group_by_class, solve
 from fastml.svm._docs import with_shared_docs
 from fastml.svm._machine import KernelChoice, KernelMachine, TrainingSet
 from fastml.svm._predictor import Prediction
-
-ClassWeight = str | dict[Any, float] | None
-Seed = int | np.random.RandomState | None
 
 _PROBABILITY_FOLDS = 5
 

@@ -50,6 +50,25 @@ _SECTIONS = {
         random_state : int or RandomState, optional
             Draws the folds for `probability`. Nothing else is random.
         """,
+    "linear": """
+        C : float, default=1.0
+            The price of each unit of loss.
+        dual : "auto" or bool, default="auto"
+            True takes coordinate descent on the dual, and False takes Newton's method, which needs a squared loss.
+            Both lead to the same model, and "auto" takes the one that suits the data.
+        tol : float, default=1e-4
+            As in scikit-learn.
+        fit_intercept, intercept_scaling : bool and float, default=True and 1
+            The intercept is the weight of a constant feature of this size, so a larger one is penalised less.
+        max_iter, max_time : int and float, default=1000 and None
+            The passes, or the seconds, after which to keep the model so far, with a warning.
+        random_state : int or RandomState, optional
+            Orders the rows in coordinate descent.
+        n_jobs : int, optional
+            The most threads to use. By default, all usable cores. The model does not depend on it.
+        verbose : bool, default=False
+            Whether to show a progress bar.
+        """,
     "search": """
         Cs : sequence of floats, default=(0.1, 1.0, 10.0, 100.0)
         gammas : sequence of floats, optional

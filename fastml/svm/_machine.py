@@ -9,12 +9,11 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
-from sklearn import get_config
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastml._base import Estimator, check_features, make_read_only
+from fastml._base import Estimator, as_configured_csr, check_features, make_read_only
 from fastml._core import native
 from fastml._covariance import (
     Covariance,
@@ -149,7 +148,7 @@ class KernelMachine(Estimator[KernelPredictor]):
         elif not self._is("precomputed"):
             vectors = X[support].astype(np.float64, copy=False)
         if sp.issparse(vectors):
-            vectors, dual_coef = _as_configured(vectors), _as_configured(dual_coef)
+            vectors, dual_coef = as_configured_csr(vectors), as_configured_csr(dual_coef)
 
         with np.errstate(divide="ignore", invalid="ignore"):
             margins = 2 / np.sqrt(reports["squared_norm"])
@@ -210,7 +209,7 @@ class KernelMachine(Estimator[KernelPredictor]):
             raise AttributeError("coef_ is only available when using a linear kernel")
         check_is_fitted(self)
         weights = self._expansion().primal_weights()
-        weights = _as_configured(weights) if sp.issparse(weights) else weights
+        weights = as_configured_csr(weights) if sp.issparse(weights) else weights
         make_read_only(weights)
         return weights
 
@@ -223,7 +222,3 @@ class KernelMachine(Estimator[KernelPredictor]):
 
 def _one_or_many(values: NDArray[Any]) -> Any:
     return values.item() if len(values) == 1 else values.copy()
-
-
-def _as_configured(matrix: Any) -> Any:
-    return (sp.csr_array if get_config()["sparse_interface"] == "sparray" else sp.csr_matrix)(matrix)

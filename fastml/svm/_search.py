@@ -19,9 +19,9 @@ from fastml._base import Estimator
 from fastml._core import native
 from fastml._covariance import count_rows, resolve_gamma
 from fastml._parameters import BOOLEAN, NON_NEGATIVE, NONE, POSITIVE, Rule, instance, sequence_of
-from fastml._types import Data, Floats
+from fastml._types import ClassWeight, Data, Seed
 from fastml.ops._smo import Outcome, Settings, solve
-from fastml.svm._classifiers import SVC, ClassWeight, Seed, wants_probabilities
+from fastml.svm._classifiers import SVC, wants_probabilities
 from fastml.svm._docs import with_shared_docs
 from fastml.svm._folds import Folds, Scoring, Trial, tabulate
 from fastml.svm._machine import KernelChoice, KernelMachine, TrainingSet

@@ -81,6 +81,21 @@ static fm_status blame(const fm_matrix *source, int64_t id, double *raw) {
     return FM_OVERFLOW;
 }
 
+static bool is_usable_in_place(const fm_leaf *leaf, const fm_matrix *source) {
+    bool unchanged = leaf->term->scale == 1 && !leaf->term->column_scales && !leaf->centre;
+    bool same_form = fm_matrix_is_sparse(source) ? leaf->form == FM_WIDE_ROWS && !source->long_indices
+                                                 : leaf->form == FM_DENSE_ROWS;
+    return unchanged && same_form && fm_matrix_is_packed(source, FM_REAL_DTYPE);
+}
+
+static fm_row view_row(const fm_matrix *source, int64_t id) {
+    fm_row row = {(const fm_real *)fm_matrix_row_start(source, id), .length = (int32_t)fm_matrix_row_length(source, id)};
+    if (fm_matrix_is_sparse(source))
+        row.features = (const int32_t *)source->indices + fm_matrix_index(source, source->indptr, id);
+    row.squared_norm = (fm_real)fm_compute()->moments(row.values, row.length, 0).squares;
+    return row;
+}
+
 static fm_status convert_leaf(const fm_leaf *leaf, const fm_points *points, fm_row *rows, fm_arena *arena) {
     const fm_matrix *source = &points->samples->sources[leaf->term->source];
     int64_t room = leaf->form == FM_WIDE_ROWS ? 0 : leaf->depth;
@@ -90,14 +105,15 @@ static fm_status convert_leaf(const fm_leaf *leaf, const fm_points *points, fm_r
                        FM_TAKE(arena, fm_real, room + FM_COMPRESS_SLACK),
                        FM_TAKE(arena, int32_t, room + FM_COMPRESS_SLACK)};
     /* Dense rows are written where they will stay. */
-    fm_real *block = leaf->form == FM_DENSE_ROWS ? FM_TAKE(arena, fm_real, points->count * room) : NULL;
+    bool in_place = is_usable_in_place(leaf, source);
+    fm_real *block = leaf->form == FM_DENSE_ROWS && !in_place ? FM_TAKE(arena, fm_real, points->count * room) : NULL;
     if (arena->failed) return FM_NO_MEMORY;
 
     for (int64_t i = 0; i < points->count; i++) {
         if (block) bench.dense = block + i * room;
-        rows[i] = convert_row(leaf, source, points->ids[i], &bench);
+        rows[i] = in_place ? view_row(source, points->ids[i]) : convert_row(leaf, source, points->ids[i], &bench);
         if (!isfinite(rows[i].squared_norm * 4)) return blame(source, points->ids[i], bench.raw);
-        if (!block) FM_TRY(keep_row(&rows[i], arena));
+        if (!block && !in_place) FM_TRY(keep_row(&rows[i], arena));
     }
     return FM_OK;
 }

@@ -10,8 +10,8 @@ enum {
 };
 #define FEWEST_TO_SHRINK TUNE("FEWEST", 256)
 #define BLOCK_REDUCTION TUNE("BLOCK", 0.1)
-#define NARROW_REDUCTION TUNE("NARROW", 0.01)
-#define NARROW_SHARE TUNE("SHARE", 0.4)
+#define NARROW_REDUCTION TUNE("NARROW", 0.003)
+#define NARROW_SHARE TUNE("SHARE", 0.3)
 static const double GREATEST_BLOCK_REDUCTION = 1e-3;
 
 static fm_status solve_working_set(fm_solver *solver, fm_dual *dual, fm_kernel_rows *rows, fm_working_set *set,

@@ -73,5 +73,5 @@ void fm_working_set_review(fm_working_set *set, const fm_dual *dual, const fm_mu
     int64_t moved = 0;
     for (int64_t i = set->kept; i < set->count; i++)
         moved += fm_coefficient(&solved[i]) != fm_coefficient(&dual->multipliers[set->positions[i]]);
-    set->intake = (int64_t)fm_clamp(TUNE("GROW", 2) * (double)moved, LEAST_INTAKE, MOST_INTAKE);
+    set->intake = (int64_t)fm_clamp(TUNE("GROW", 3) * (double)moved, LEAST_INTAKE, MOST_INTAKE);
 }

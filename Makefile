@@ -1,0 +1,60 @@
+# Every target sets up what it needs in .venv. The package is installed in place, and rebuilds itself when imported.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+PIP := "$(BIN)/python" -m pip --disable-pip-version-check install --quiet
+export PATH := $(BIN):$(PATH)
+
+C_SOURCES = $(shell find src_c tests/c -name '*.[ch]')
+
+.PHONY: setup demo test test-core lint bench race
+.PRECIOUS: .venv/has-%
+
+setup: .venv/has-package
+
+demo: setup
+	"$(BIN)/python" examples/demo.py
+
+test: setup .venv/has-test
+	"$(BIN)/pytest" -q
+
+# The core's own tests, with warnings as errors, under AddressSanitizer and UBSan.
+test-core: .venv/has-build
+	"$(BIN)/meson" setup --reconfigure build/core -Dcore_tests=true -Dwerror=true -Db_sanitize=address,undefined \
+		-Doptimization=1 -Ddebug=true
+	"$(BIN)/meson" test -C build/core --print-errorlogs
+
+lint: setup .venv/has-lint
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/cython-lint" fastml/_core/*.pyx fastml/_core/*.pxi
+	"$(BIN)/clang-format" --dry-run --Werror $(C_SOURCES)
+
+# asv builds and times the last commit. BENCH='.*' runs every workload.
+BENCH ?= ^suite\.quick_
+bench: .venv/has-bench
+	"$(BIN)/asv" machine --yes
+	"$(BIN)/asv" run --bench '$(BENCH)' --show-stderr 'HEAD^!'
+
+RACE ?= svm/ row/ linear/
+race: setup .venv/has-bench .venv/peers/ready
+	"$(BIN)/python" -m benchmarks.race $(RACE)
+
+.venv/ready:
+	$(PYTHON) -m venv .venv
+	$(PIP) --upgrade 'pip>=25.1'
+	touch $@
+
+.venv/has-%: pyproject.toml .venv/ready
+	$(PIP) --group $*
+	touch $@
+
+# CYTHON is given in full, so that a rebuild finds it whatever PATH is by then.
+.venv/has-package: .venv/has-build
+	CYTHON="'$(BIN)/cython'" $(PIP) --no-build-isolation --editable . -Cbuild-dir=build/editable
+	touch $@
+
+.venv/peers/ready: benchmarks/peers.txt .venv/ready
+	"$(BIN)/python" -m venv .venv/peers
+	.venv/peers/bin/python -m pip --disable-pip-version-check install --quiet -r benchmarks/peers.txt
+	touch $@

@@ -1,0 +1,189 @@
+"""What every estimator promises."""
+
+import inspect
+import pickle
+from importlib import import_module
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import skops.io
+import sklearn.svm
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import labelled, outputs
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from fastml.svm import SVC, SVCCV, SVR, SVRCV, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
+
+DROP_INS = [SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR]
+SMALL_SEARCH = {"Cs": [1, 10], "gammas": ["scale"], "cv": 2}
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore:The least populated class")
+@parametrize_with_checks(
+    [
+        *(estimator() for estimator in DROP_INS),
+        SVC(probability=True),
+        SVC(kernel="precomputed"),
+        SVCCV(**SMALL_SEARCH),
+        SVRCV(**SMALL_SEARCH),
+    ],
+    expected_failed_checks=lambda estimator: (
+        dict.fromkeys(
+            [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")],
+            "the copies of a repeated row fall into different calibration folds, but a weighted row falls into one",
+        )
+        if getattr(estimator, "probability", None) is True
+        else {}
+    ),
+)
+def test_scikit_learn_checks(estimator, check):
+    if "sample_weight_equivalence" in check.func.__name__:  # it compares to 1e-7
+        estimator = clone(estimator).set_params(tol=1e-12, max_iter=10**6)
+    check(estimator)
+
+
+@pytest.mark.parametrize("estimator", DROP_INS)
+def test_signature_is_scikit_learns(estimator):
+    ours, theirs = (inspect.signature(each).parameters for each in (estimator, getattr(sklearn.svm, estimator.__name__)))
+    assert list(ours) == [*theirs, "n_jobs", "max_time"]
+    for name in theirs.keys() - {"cache_size"}:
+        assert (ours[name].default, ours[name].kind) == (theirs[name].default, theirs[name].kind)
+
+
+@pytest.mark.parametrize("estimator", [*DROP_INS, SVCCV, SVRCV])
+def test_a_bad_parameter_is_named(estimator):
+    for name in estimator().get_params().keys() - {"cv", "scoring"}:
+        with pytest.raises(ValueError, match=f"'{name}' parameter of {estimator.__name__} must be"):
+            estimator(**{name: object()}).fit(*labelled(20))
+
+
+LAYOUTS = {
+    "fortran": np.asfortranarray,
+    "reversed": lambda X: X[::-1, ::-1].copy()[::-1, ::-1],
+    "strided": lambda X: X.repeat(2, axis=1)[:, ::2],
+    "swapped": lambda X: X.astype(X.dtype.newbyteorder()),
+    "misaligned": lambda X: np.frombuffer(b"x" + X.tobytes(), X.dtype, offset=1).reshape(X.shape),
+    "object": lambda X: X.astype(object),
+    "list": np.ndarray.tolist,
+    "pandas": pd.DataFrame,
+    "nullable": lambda X: pd.DataFrame(X.astype(float)).astype("Float64"),
+    "polars": lambda X: pl.DataFrame(X.astype(float), orient="row"),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@given(
+    rows=st.integers(4, 150),
+    features=st.integers(1, 70),
+    dtype=st.sampled_from("f8 f4 f2 i8 i4 i2 i1 u8 u4 u2 u1 ?".split()),
+    model=st.sampled_from([SVC(tol=1e-6), SVR(kernel="laplacian", tol=1e-6), LinearSVC(dual=False, tol=1e-9)]),
+)
+def test_any_layout_and_dtype(layout, rows, features, dtype, model):
+    X = np.random.default_rng(rows).integers(0, 5, (rows, features)).astype(dtype)
+    y, held = np.arange(rows) % 2, LAYOUTS[layout](X)
+    expected = outputs(clone(model).fit(X.astype(float), y), X.astype(float))
+    assert_allclose(outputs(clone(model).fit(held, y), held), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "labels", [["no", "yes"], [False, True], [-1.0, 4.0], pd.Categorical(["b", "a"]), pd.array(["x", "y"], "string")], ids=str
+)
+def test_any_labels(labels):
+    X, y = labelled()
+    assert_array_equal(SVC().fit(X, pd.Series(labels)[y]).predict(X), np.asarray(labels)[SVC().fit(X, y).predict(X)])
+
+
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
+def test_missing_labels(missing):
+    with pytest.raises(ValueError, match="y contains NaN"):
+        SVC().fit(np.eye(3), np.array(["a", "b", missing], dtype=object))
+
+
+@pytest.mark.parametrize("weights", [[1, 1, -1], [1, 1, np.nan], [1, 1], [0, 0, 0]])
+def test_bad_weights(weights):
+    with pytest.raises(ValueError, match="sample_weight"):
+        SVC().fit(np.eye(3), [0, 1, 1], weights)
+
+
+def test_works_in_a_pipeline_and_a_grid_search():
+    X, y = labelled()
+    ours, theirs = (
+        GridSearchCV(make_pipeline(StandardScaler(), machine(tol=1e-6)), {"svc__C": [0.01, 1]}).fit(X, y)
+        for machine in (SVC, sklearn.svm.SVC)
+    )
+    assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])
+
+
+@pytest.mark.parametrize("estimator", [*DROP_INS, SVCCV, SVRCV])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_stored_models(estimator):
+    X, y = labelled(100, classes=3)
+    model = estimator().fit(X, y)
+    assert getattr(import_module("fastml.svm"), estimator.__name__).__module__ == "fastml.svm"
+    assert b"fastml.svm._" not in pickle.dumps(model)
+    stored = skops.io.dumps(model)
+    for opened in (pickle.loads(pickle.dumps(model)), skops.io.loads(stored, trusted=skops.io.get_untrusted_types(data=stored))):
+        assert_array_equal(outputs(opened, X), outputs(model, X))
+
+
+def test_a_newer_format_is_refused():
+    with pytest.raises(ValueError, match="stored in format 2"):
+        SVC().__setstate__(SVC().__getstate__() | {"_format": 2})
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("support_vectors_", lambda value: value[:3]),
+        ("support_vectors_", lambda value: value[:, :2]),
+        ("support_vectors_", lambda value: value * np.nan),
+        ("support_vectors_", np.ravel),
+        ("dual_coef_", lambda value: value[:1]),
+        ("dual_coef_", lambda value: value * np.nan),
+        ("intercept_", lambda value: value[:1]),
+        ("n_support_", lambda value: value + 1),
+        ("n_support_", lambda value: value + np.array([1000, -1000, 0])),
+        ("classes_", lambda value: value[:2]),
+        ("probA_", lambda value: value[:1]),
+    ],
+)
+def test_a_damaged_model_is_an_error(name, damage):
+    X, y = labelled(classes=3)
+    model = SVC(probability=True).fit(X, y)
+    setattr(model, name, damage(getattr(model, name)))
+    with pytest.raises(ValueError, match=r"damaged|features|finite"):
+        pickle.loads(pickle.dumps(model)).predict(X)
+
+
+def test_an_edit_takes_effect_or_raises():
+    X, y = labelled()
+    model = SVC().fit(X, y)
+    before = model.decision_function(X)
+    for each in (model, pickle.loads(pickle.dumps(model)), clone(model).fit(X, y)):
+        with pytest.raises(ValueError, match="read-only"):
+            each.dual_coef_[0, 0] = 1
+    model.intercept_ = model.intercept_ + 1
+    assert_allclose(model.set_params(kernel="poly", gamma=9).decision_function(X), before + 1)
+
+
+def test_a_failed_fit_changes_nothing():
+    X, y = labelled()
+    model = SVC().fit(X, y)
+    before = pickle.dumps(model)
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(np.full((3, 2), np.nan), ["a", "b", "c"])
+    assert pickle.dumps(model) == before
+
+
+@pytest.mark.parametrize("estimator", [SVC, LinearSVC, SVCCV])
+def test_verbose_shows_a_progress_bar(estimator, capsys):
+    estimator(verbose=True).fit(*labelled())
+    assert f"{estimator.__name__}: 100%" in capsys.readouterr().err
