@@ -52,6 +52,7 @@ built_once = files(
   'runtime/threads.c',
   'svm/audit.c',
   'svm/dual.c',
+  'svm/face.c',
   'svm/predictor.c',
   'svm/probability.c',
   'svm/problem.c',

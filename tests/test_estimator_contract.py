@@ -26,23 +26,28 @@ DROP_INS = [SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR]
 SMALL_SEARCH = {"Cs": [1, 10], "gammas": ["scale"], "cv": 2}
 
 
+def expected_failures(estimator):
+    equivalences = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    if getattr(estimator, "probability", None) is True:
+        return dict.fromkeys(equivalences, "a repeated row's copies fall into different calibration folds")
+    if isinstance(estimator, OneClassSVM):
+        return dict.fromkeys(equivalences, "free support vectors lie on the boundary, so rounding decides their labels")
+    if isinstance(estimator, NuSVC):
+        return {"check_class_weight_classifiers": "no useful nu is feasible when one class outweighs another 1e7 times"}
+    return {}
+
+
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore:The least populated class")
 @parametrize_with_checks(
     [
-        *(estimator() for estimator in DROP_INS),
+        *(estimator() for estimator in DROP_INS if estimator is not NuSVC),
+        NuSVC(nu=0.3),
         SVC(probability=True),
         SVC(kernel="precomputed"),
         SVCCV(**SMALL_SEARCH),
         SVRCV(**SMALL_SEARCH),
     ],
-    expected_failed_checks=lambda estimator: (
-        dict.fromkeys(
-            [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")],
-            "the copies of a repeated row fall into different calibration folds, but a weighted row falls into one",
-        )
-        if getattr(estimator, "probability", None) is True
-        else {}
-    ),
+    expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_checks(estimator, check):
     if "sample_weight_equivalence" in check.func.__name__:  # it compares to 1e-7

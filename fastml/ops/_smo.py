@@ -237,4 +237,5 @@ def check_kernel_matrix(kernel: object, X: Data) -> None:
     if not isinstance(X, np.ndarray):
         raise TypeError("Sparse precomputed kernels are not supported. Pass X.toarray().")
     if X.shape[0] != X.shape[1]:
+        check_finite(X)
         raise ValueError(f"Precomputed matrix must be a square matrix, but X has shape {X.shape}.")

@@ -227,7 +227,7 @@ class NuSVC(_KernelClassifier):
         largest_nu = 2 * totals.min() / (totals.min() + totals.max())
         if self.nu > largest_nu * (1 + 1e-12):
             raise ValueError(
-                f"The specified nu is infeasible: with classes this unequal, it can be at most {largest_nu:.4g}. "
+                f"The specified nu is infeasible: with classes this unequal in weight, it can be at most {largest_nu:.4g}. "
                 'Lower nu, or use class_weight="balanced".'
             )
         return problems

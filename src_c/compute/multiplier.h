@@ -53,7 +53,7 @@ static inline double fm_falling_offset(const fm_multiplier *m, fm_dual_form form
 
 /* Moves a part by `step`, and onto its bound if no more than rounding would be left. */
 static inline double fm_move_part(double part, double step, double cap) {
-    double moved = part + step, dust = 1e-14 * (part + fabs(step));
+    double moved = part + step, dust = 1e-13 * (part + fabs(step));
     return step > 0 ? (moved >= cap - dust ? cap : moved) : (moved <= dust ? 0 : moved);
 }
 

@@ -156,16 +156,34 @@ static matrix select_rows(const matrix *parent, const int64_t *positions, int64_
     return child;
 }
 
+/* The whole matrix on a few rows, in the workspace. */
+static fm_status fill_square(const fm_kernel_rows *rows, const int64_t *positions, int64_t count,
+                             const fm_workspace *workspace, matrix *square) {
+    *square = select_rows((const matrix *)rows, positions, count, workspace->arena);
+    square->cache = fm_row_cache_new(count, count, fm_round_up(count, FM_PANEL), workspace->arena);
+    FM_TRY(fm_points_convert(square->evaluator, &square->points, workspace->arena));
+    int64_t all[FM_MAX_BLOCK];
+    for (int64_t i = 0; i < count; i++) all[i] = i;
+    return keep_rows(square, all, count, workspace);
+}
+
 static fm_status solve_block(fm_kernel_rows *rows, const int64_t *positions, const fm_smo_block *block,
                              fm_workspace *workspace, int64_t *steps) {
     fm_workspace bookmark = fm_workspace_bookmark(workspace);
-    matrix square = select_rows((matrix *)rows, positions, block->count, workspace->arena);
-    square.cache = fm_row_cache_new(block->count, block->count, fm_round_up(block->count, FM_PANEL), workspace->arena);
-    FM_TRY(fm_points_convert(square.evaluator, &square.points, workspace->arena));
-    int64_t all[FM_MAX_BLOCK];
-    for (int64_t i = 0; i < block->count; i++) all[i] = i;
-    FM_TRY(keep_rows(&square, all, block->count, workspace));
+    matrix square;
+    FM_TRY(fill_square(rows, positions, block->count, workspace, &square));
     *steps = fm_compute()->solve_block((const fm_real *const *)square.cache.rows, block);
+    fm_workspace_rewind(workspace, &bookmark);
+    return FM_OK;
+}
+
+static fm_status copy_block(fm_kernel_rows *rows, const int64_t *positions, int64_t count, fm_workspace *workspace,
+                            double *out) {
+    fm_workspace bookmark = fm_workspace_bookmark(workspace);
+    matrix square;
+    FM_TRY(fill_square(rows, positions, count, workspace, &square));
+    for (int64_t i = 0; i < count; i++)
+        for (int64_t j = 0; j < count; j++) out[i * count + j] = square.cache.rows[i][j];
     fm_workspace_rewind(workspace, &bookmark);
     return FM_OK;
 }
@@ -259,7 +277,7 @@ fm_status FM_TYPED(fm_kernel_rows_open)(const fm_kernel *kernel, const fm_sample
     if (arena->failed) return FM_NO_MEMORY;
     *m = (matrix){.evaluator = evaluator, .points = {samples, ids, .count = count}};
     FM_TRY(fm_evaluator_open(evaluator, kernel, &m->points, arena));
-    m->interface = (fm_kernel_rows){count, evaluator->cost, survey, .narrow = narrow, .solve_block = solve_block, .subtract = subtract};
+    m->interface = (fm_kernel_rows){count, FM_EPSILON, survey, .narrow = narrow, .solve_block = solve_block, .copy_block = copy_block, .subtract = subtract};
     *rows = &m->interface;
     return FM_OK;
 }

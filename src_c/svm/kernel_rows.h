@@ -33,7 +33,7 @@ typedef struct fm_kernel_rows fm_kernel_rows;
 /* `positions` always number this set's own rows. No result depends on the budget or the workers. */
 struct fm_kernel_rows {
     int64_t count;
-    double cost; /* of computing one value, in single-precision multiply-adds */
+    double precision; /* the machine epsilon of the values */
 
     /* Checks every row, keeps them converted if the budget allows, and fills in the next two fields. */
     fm_status (*survey)(fm_kernel_rows *rows, fm_workspace *workspace);
@@ -45,6 +45,8 @@ struct fm_kernel_rows {
                         fm_kernel_rows **narrowed);
     fm_status (*solve_block)(fm_kernel_rows *rows, const int64_t *positions, const fm_smo_block *block,
                              fm_workspace *workspace, int64_t *steps);
+    fm_status (*copy_block)(fm_kernel_rows *rows, const int64_t *positions, int64_t count, fm_workspace *workspace,
+ double *out);
     /* residuals[j] -= the sum over i of changes[i] K[positions[i]][j], for j below `columns`. */
     fm_status (*subtract)(fm_kernel_rows *rows, const int64_t *positions, const double *changes, int64_t count,
                           int64_t columns, fm_workspace *workspace, double *residuals);

@@ -5,8 +5,9 @@
 #include "svm/problem.h"
 #include "svm/working_set.h"
 
-/* A margin this much smaller than the kernel's values is lost in their rounding. */
-static const double LEAST_MARGIN = 1e-13;
+/* Shares of the first residuals under which a margin counts as none. A hard margin is followed until it is lost in
+ * rounding, and a nu-SVC's only as far as any useful C would go. */
+static const double LEAST_HARD_MARGIN = 1e-12, LEAST_NU_MARGIN = 1e-7;
 
 /* How much tighter each pass is, while the margin is not yet known. */
 static const double PASS_REDUCTION = 0.03;
@@ -78,7 +79,9 @@ static double largest_residual(const fm_dual *dual) {
 
 /* The tolerance is relative to the margin, which only comes out as the gap closes. */
 static fm_status solve_to_scale(fm_problem *problem, fm_solver *solver, fm_kernel_rows *rows) {
-    double least_margin = fm_larger(LEAST_MARGIN * largest_residual(&problem->dual), DBL_MIN);
+    double share = problem->settings->formulation == FM_NU_SVC ? LEAST_NU_MARGIN : LEAST_HARD_MARGIN;
+    problem->least_margin = fm_larger(problem->least_margin, share * largest_residual(&problem->dual));
+    double least_margin = fm_larger(problem->least_margin, DBL_MIN);
     FM_TRY(fm_dual_extremes(&problem->dual, &problem->extremes));
     for (;;) {
         double margin = (level(problem, 1) - level(problem, 0)) / 2, gap = problem->extremes.gap;

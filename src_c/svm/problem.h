@@ -9,6 +9,7 @@ typedef struct {
     fm_dual dual;
     double *targets;
     double scale; /* a nu-SVC or a hard margin is solved for coefficients this many times the usual ones */
+    double least_margin;
     fm_extremes extremes;
 } fm_problem;
 

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 #include <stdio.h>
+#include "svm/face.h"
 #include "svm/solver.h"
 #include "svm/working_set.h"
 
@@ -38,6 +39,7 @@ static fm_status solve_working_set(fm_solver *solver, fm_dual *dual, fm_kernel_r
     int64_t steps;
     FM_TRY(rows->solve_block(rows, set->positions, &block, solver->workspace, &steps));
     solver->steps += steps;
+    if (solver->steps > solver->easy_steps * TUNE("EASY", 1)) solver->credit += (double)(steps * (set->count + 200)) * TUNE("CREDIT", 2);
     fm_working_set_review(set, dual, multipliers);
     FM_TRY(fm_dual_move(dual, rows, set->positions, multipliers, set->count, solver->workspace, moved));
     if (TUNE("TRACE", 0)) printf("n %ld gap %.4f set %ld kept %ld steps %ld moved %ld\n", dual->count, extremes->gap, set->count, set->kept, steps, *moved);
@@ -98,6 +100,7 @@ fm_status fm_solve(fm_solver *solver, fm_dual *dual, fm_kernel_rows *rows, doubl
         if (solver->shrinking && dual->count >= FEWEST_TO_SHRINK && !touring)
             FM_TRY(solve_active_rows(solver, dual, rows, extremes, tolerance, &moved));
         if (!moved) FM_TRY(solve_working_set(solver, dual, rows, &set, extremes, tolerance, &moved));
+        if (solver->credit > 0) FM_TRY(fm_descend_face(dual, rows, workspace, &solver->credit));
         FM_TRY(fm_dual_extremes(dual, extremes));
 
         if (!moved && !touring) solver->outcome = FM_STALLED;

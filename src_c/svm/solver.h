@@ -10,6 +10,8 @@ typedef struct {
     bool tour;               /* see working_set.h */
     bool reports_progress;
     int64_t steps, max_steps;
+    int64_t easy_steps; /* a problem that takes more is ill-conditioned */
+    double credit;      /* SMO's work since then, in multiply-adds, less what Newton's method has had */
     fm_outcome outcome;
 } fm_solver;
 

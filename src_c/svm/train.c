@@ -5,8 +5,9 @@
 
 enum {
     SMALL_PROBLEM = 4000, /* rows. Threads gain more from separate problems this small than from sharing one */
+    EASY_STEPS_FOR_EACH_ROW = 20,
     STEPS_FOR_ANY_PROBLEM = 20000000,
-    STEPS_FOR_EACH_ROW = 1000,
+    STEPS_FOR_EACH_ROW = 20000,
 };
 
 /* What a row's multiplier, scores and lists take, at all levels of shrinking together. */
@@ -116,6 +117,7 @@ static fm_status train_problem(void *state, int64_t index, int worker) {
         .shrinking = t->settings->shrinking,
         .tour = !isinf(t->context->deadline),
         .reports_progress = t->problems == 1,
+        .easy_steps = EASY_STEPS_FOR_EACH_ROW * w->count,
         .max_steps = max_steps >= 0 ? max_steps : STEPS_FOR_ANY_PROBLEM + STEPS_FOR_EACH_ROW * w->count,
     };
 
@@ -125,6 +127,8 @@ static fm_status train_problem(void *state, int64_t index, int worker) {
     if (!settled) {
         FM_TRY(load_rows(t, w, false));
         FM_TRY(fm_problem_solve(&problem, &solver, w->rows));
+        /* Very many updates make even double-precision residuals drift. */
+        if (solver.outcome == FM_CONVERGED && solver.steps > solver.easy_steps) FM_TRY(fm_problem_solve(&problem, &solver, w->rows));
     }
 
     fm_svm_report report = fm_problem_report(&problem, &solver);

@@ -27,9 +27,10 @@ def assert_right_or_loud(model, X, y):
     assert "Scale the features" in message
 
 
-def test_one_column_far_larger_than_the_rest():
+@pytest.mark.parametrize("factor", [1e5, 1e9])
+def test_one_column_far_larger_than_the_rest(factor):
     X, y = labelled(200)
-    X[:, 0] *= 1e5
+    X[:, 0] *= factor
     assert_right_or_loud(SVC(kernel="linear"), X, y)
 
 

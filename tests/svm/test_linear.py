@@ -3,7 +3,7 @@ import pytest
 import scipy.sparse as sp
 import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import documents, labelled, wavy
+from reference import documents, labelled, outputs, wavy
 from sklearn.exceptions import ConvergenceWarning
 
 from fastml.svm import LinearSVC, LinearSVR
@@ -24,7 +24,7 @@ REGRESSORS = [{}, {"epsilon": 0.3}, *({"loss": "squared_epsilon_insensitive", "e
 def assert_same_model(ours, theirs, X):
     assert_allclose(ours.coef_, theirs.coef_, atol=2e-3, strict=True)
     assert_allclose(ours.intercept_, theirs.intercept_, atol=2e-3, strict=True)
-    assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-2)
+    assert_allclose(outputs(ours, X), outputs(theirs, X), atol=1e-2)
 
 
 @pytest.mark.parametrize("classes", [2, 4])

@@ -11,7 +11,8 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit, Time
 from fastml.kernels import RBF
 from fastml.svm import SVC, SVCCV, SVRCV
 
-GRID = {"C": [0.1, 1, 30], "gamma": [0.03, 0.5]}
+# With a smaller C every multiplier is at a bound, and a whole range of intercepts is optimal.
+GRID = {"C": [0.7, 3, 30], "gamma": [0.03, 0.5]}
 OURS = {"Cs": GRID["C"], "gammas": GRID["gamma"], "tol": 1e-6}
 
 
