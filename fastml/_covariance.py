@@ -40,6 +40,9 @@ class Term(NamedTuple):
     column_scales: Floats | None = None
 
 
+# The exponential profile is in base 2.
+LOG2_E = math.log2(math.e)
+
 KERNEL_RULES = {
     "kernel": one_of("linear", "poly", "rbf", "laplacian", "sigmoid", "precomputed"),
     "gamma": one_of("scale", "auto") | NON_NEGATIVE,
@@ -52,9 +55,9 @@ def named_term(name: str, gamma: float, degree: float = 3, coef0: float = 0.0) -
     """A kernel as the support vector machines name it."""
     match name:
         case "rbf":
-            return Term(measure=Measure.SQUARED_DISTANCE, profile=Profile.EXPONENTIAL, scale=math.sqrt(gamma))
+            return Term(measure=Measure.SQUARED_DISTANCE, profile=Profile.EXPONENTIAL, scale=math.sqrt(gamma * LOG2_E))
         case "laplacian":
-            return Term(measure=Measure.MANHATTAN, profile=Profile.EXPONENTIAL, scale=gamma)
+            return Term(measure=Measure.MANHATTAN, profile=Profile.EXPONENTIAL, scale=gamma * LOG2_E)
         case "poly":
             return Term(offset=coef0, exponent=degree, scale=math.sqrt(gamma))
         case "sigmoid":
@@ -66,7 +69,9 @@ def named_term(name: str, gamma: float, degree: float = 3, coef0: float = 0.0) -
     raise ValueError(f"There is no kernel named {name!r}.")
 
 
-def resolve_gamma(kernel: object, gamma: str | float, X: Data, rows: Indices, weights: Floats, job: native.Job) -> float:
+def resolve_gamma(
+    kernel: object, gamma: str | float, X: Data, rows: Indices, weights: Floats, job: native.Job
+) -> float:
     """The number that `gamma` stands for, with `rows` of X counted `weights` times."""
     if not isinstance(kernel, str) or kernel in ("linear", "precomputed"):
         return 0.0

@@ -42,7 +42,9 @@ def integer(description: str, test: Callable[[int], bool]) -> Rule:
 def sequence_of(rule: Rule) -> Rule:
     return Rule(
         f"a sequence in which each is {rule.description}",
-        lambda values: isinstance(values, (list, tuple, range, np.ndarray)) and len(values) and all(map(rule.allows, values)),
+        lambda values: (
+            isinstance(values, (list, tuple, range, np.ndarray)) and len(values) and all(map(rule.allows, values))
+        ),
     )
 
 

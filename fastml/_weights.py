@@ -15,9 +15,13 @@ def check_sample_weight(sample_weight: Data, n_samples: int) -> Floats:
     if weights.ndim == 0:
         weights = np.full(n_samples, weights)
     if weights.shape != (n_samples,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but it needs one value for each of {n_samples} rows.")
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}, but it needs one value for each of {n_samples} rows."
+        )
     if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise ValueError("sample_weight contains NaN, infinity or negative values. Give a row weight 0 to leave it out.")
+        raise ValueError(
+            "sample_weight contains NaN, infinity or negative values. Give a row weight 0 to leave it out."
+        )
     if not weights.any():
         raise ValueError("Every sample_weight is zero, so there is nothing to fit.")
     return weights

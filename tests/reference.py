@@ -44,7 +44,9 @@ def dense(matrix):
 def kernel_matrix(model, X):
     gamma = {"scale": 1 / (X.shape[1] * dense(X).var()), "auto": 1 / X.shape[1]}.get(model.gamma, model.gamma)
     X = dense(X).astype(np.float64)
-    return pairwise_kernels(X, metric=model.kernel, filter_params=True, gamma=gamma, degree=model.degree, coef0=model.coef0)
+    return pairwise_kernels(
+        X, metric=model.kernel, filter_params=True, gamma=gamma, degree=model.degree, coef0=model.coef0
+    )
 
 
 def problems(model, y):

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import skops.io
 import sklearn.svm
+import skops.io
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -57,7 +57,9 @@ def test_scikit_learn_checks(estimator, check):
 
 @pytest.mark.parametrize("estimator", DROP_INS)
 def test_signature_is_scikit_learns(estimator):
-    ours, theirs = (inspect.signature(each).parameters for each in (estimator, getattr(sklearn.svm, estimator.__name__)))
+    ours, theirs = (
+        inspect.signature(each).parameters for each in (estimator, getattr(sklearn.svm, estimator.__name__))
+    )
     assert list(ours) == [*theirs, "n_jobs", "max_time"]
     for name in theirs.keys() - {"cache_size"}:
         assert (ours[name].default, ours[name].kind) == (theirs[name].default, theirs[name].kind)
@@ -88,7 +90,7 @@ LAYOUTS = {
 @given(
     rows=st.integers(4, 150),
     features=st.integers(1, 70),
-    dtype=st.sampled_from("f8 f4 f2 i8 i4 i2 i1 u8 u4 u2 u1 ?".split()),
+    dtype=st.sampled_from(["f8", "f4", "f2", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1", "?"]),
     model=st.sampled_from([SVC(tol=1e-6), SVR(kernel="laplacian", tol=1e-6), LinearSVC(dual=False, tol=1e-9)]),
 )
 def test_any_layout_and_dtype(layout, rows, features, dtype, model):
@@ -99,7 +101,9 @@ def test_any_layout_and_dtype(layout, rows, features, dtype, model):
 
 
 @pytest.mark.parametrize(
-    "labels", [["no", "yes"], [False, True], [-1.0, 4.0], pd.Categorical(["b", "a"]), pd.array(["x", "y"], "string")], ids=str
+    "labels",
+    [["no", "yes"], [False, True], [-1.0, 4.0], pd.Categorical(["b", "a"]), pd.array(["x", "y"], "string")],
+    ids=str,
 )
 def test_any_labels(labels):
     X, y = labelled()
@@ -135,7 +139,10 @@ def test_stored_models(estimator):
     assert getattr(import_module("fastml.svm"), estimator.__name__).__module__ == "fastml.svm"
     assert b"fastml.svm._" not in pickle.dumps(model)
     stored = skops.io.dumps(model)
-    for opened in (pickle.loads(pickle.dumps(model)), skops.io.loads(stored, trusted=skops.io.get_untrusted_types(data=stored))):
+    for opened in (
+        pickle.loads(pickle.dumps(model)),
+        skops.io.loads(stored, trusted=skops.io.get_untrusted_types(data=stored)),
+    ):
         assert_array_equal(outputs(opened, X), outputs(model, X))
 
 

@@ -32,7 +32,9 @@ def test_show_config_and_thread_limits(capsys):
 
 
 def test_the_environment_caps_the_cpu_level_and_threads():
-    shown = printed_by("import fastml; fastml.show_config()", env=os.environ | {"FASTML_CPU": "baseline", "OMP_NUM_THREADS": "1"})
+    shown = printed_by(
+        "import fastml; fastml.show_config()", env=os.environ | {"FASTML_CPU": "baseline", "OMP_NUM_THREADS": "1"}
+    )
     assert "CPU level: baseline" in shown
     assert re.search(r"threads: 1\b", shown)
     assert "must be one of" in run_python("import fastml", "-P", env=os.environ | {"FASTML_CPU": "mmx"}).stderr
@@ -62,13 +64,19 @@ def test_no_learner_or_private_name_comes_from_scikit_learn():
     assert [name for name in names if "._" in name or not name.startswith(allowed)] == []
 
 
-@pytest.mark.parametrize("item", [item for item in PUBLIC if item.__module__.startswith("fastml") and ">>>" in item.__doc__], ids=lambda item: item.__name__)
+@pytest.mark.parametrize(
+    "item",
+    [item for item in PUBLIC if item.__module__.startswith("fastml") and ">>>" in item.__doc__],
+    ids=lambda item: item.__name__,
+)
 def test_docstring_examples(item):
     example = doctest.DocTestParser().get_doctest(item.__doc__, {item.__name__: item}, item.__name__, None, 0)
     assert doctest.DocTestRunner().run(example).failed == 0
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs" / "svm.md", ROOT / "docs" / "kernels.md"], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", ROOT / "docs" / "svm.md", ROOT / "docs" / "kernels.md"], ids=lambda page: page.name
+)
 def test_the_manuals_code_runs(page):
     blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
     assert blocks

@@ -48,7 +48,11 @@ def encode_labels(estimator: BaseEstimator, y: Data, weights: Floats) -> tuple[N
     if labels.dtype.kind == "f":
         check_finite(labels, "y")
     if labels.dtype.kind not in "iubU" and not (labels.dtype.kind == "f" and (labels == labels.round()).all()):
-        if labels.dtype.kind == "O" and any(label is None or (label == label) is not True for label in set(labels.tolist()) if not isinstance(label, np.generic)):
+        if labels.dtype.kind == "O" and any(
+            label is None or (label == label) is not True
+            for label in set(labels.tolist())
+            if not isinstance(label, np.generic)
+        ):
             raise ValueError("Input y contains NaN or None. Drop the rows that have no label.")
         check_classification_targets(labels)
     rows = weights.nonzero()[0]

@@ -68,5 +68,11 @@ class SvmPredictor:
     def predict(self, samples: Samples, prediction: int, n_jobs: int | None) -> NDArray[Any]: ...
 
 def linear_train(
-    job: Job, settings: LinearSettings, X: Matrix, costs: Floats, targets: Floats, class_factors: Floats, weights: Floats
+    job: Job,
+    settings: LinearSettings,
+    X: Matrix,
+    costs: Floats,
+    targets: Floats,
+    class_factors: Floats,
+    weights: Floats,
 ) -> NDArray[np.void]: ...

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.gaussian_process import kernels as sk
 
-from fastml._covariance import Covariance, Kind, Measure, Profile, PythonCovariance, Term
+from fastml._covariance import LOG2_E, Covariance, Kind, Measure, Profile, PythonCovariance, Term
 from fastml._parameters import FINITE, POSITIVE, check_parameters
 from fastml._types import Matrix
 from fastml.kernels._leaves import Laplacian, Periodic, Polynomial, Sigmoid
@@ -20,10 +20,16 @@ _MATERN = {
     0.5: (Profile.MATERN_1_2, 1.0),
     1.5: (Profile.MATERN_3_2, 3.0),
     2.5: (Profile.MATERN_5_2, 5.0),
-    math.inf: (Profile.EXPONENTIAL, 0.5),
+    math.inf: (Profile.EXPONENTIAL, LOG2_E / 2),
 }
 
-_RULES = {"constant_value": FINITE, "noise_level": FINITE, "sigma_0": FINITE, "alpha": POSITIVE, "periodicity": POSITIVE}
+_RULES = {
+    "constant_value": FINITE,
+    "noise_level": FINITE,
+    "sigma_0": FINITE,
+    "alpha": POSITIVE,
+    "periodicity": POSITIVE,
+}
 
 
 class _NeedsPythonError(Exception):
@@ -35,7 +41,9 @@ def _distance_term(profile: Profile, factor: float, length_scale: Any, exponent:
     if not (lengths.size and (lengths > 0).all()):
         raise ValueError(f"A kernel's length_scale must be positive. Got {length_scale!r} instead.")
     term = Term(measure=Measure.SQUARED_DISTANCE, profile=profile, exponent=exponent, scale=math.sqrt(factor))
-    return term._replace(scale=term.scale / lengths[0]) if lengths.size == 1 else term._replace(column_scales=1 / lengths)
+    return (
+        term._replace(scale=term.scale / lengths[0]) if lengths.size == 1 else term._replace(column_scales=1 / lengths)
+    )
 
 
 def _leaf_term(kernel: Any) -> Term:

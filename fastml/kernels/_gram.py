@@ -41,7 +41,9 @@ def gram(kernel: Callable[..., Any], X: Data, Y: Data = None, *, n_jobs: int | N
         each if each is None or takes_any_samples(kernel, each) else check_array(each, accept_sparse="csr")
         for each in (X, Y)
     )
-    require_memory(8 * count_rows(X) * count_rows(X if Y is None else Y), "The kernel matrix", "Compute it in blocks of rows.")
+    require_memory(
+        8 * count_rows(X) * count_rows(X if Y is None else Y), "The kernel matrix", "Compute it in blocks of rows."
+    )
     covariance = compile_kernel(kernel)
     right = None if Y is None else covariance.samples(Y)
     K = native.gram(native.Job(n_jobs), covariance.kernel, covariance.samples(X, Y), right)

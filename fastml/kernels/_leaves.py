@@ -48,7 +48,9 @@ class _Leaf(Kernel):
             raise ValueError("The gradient can only be evaluated when Y is None.")
         X = check_array(X, accept_sparse="csr")
         right = None if Y is None else native.Samples((self._embed(check_array(Y, accept_sparse="csr")),))
-        K = native.gram(native.Job(), Covariance((self._checked_term(),)).kernel, native.Samples((self._embed(X),)), right)
+        K = native.gram(
+            native.Job(), Covariance((self._checked_term(),)).kernel, native.Samples((self._embed(X),)), right
+        )
         if not eval_gradient:
             return K
         gradients = [self._log_gradient(each.name, X, K) for each in self.hyperparameters if not each.fixed]
@@ -97,7 +99,9 @@ class Polynomial(_ProductLeaf):
     array([[16.]])
     """
 
-    def __init__(self, degree: float = 3, gamma: float = 1.0, coef0: float = 1.0, gamma_bounds: Bounds = (1e-5, 1e5)) -> None:
+    def __init__(
+        self, degree: float = 3, gamma: float = 1.0, coef0: float = 1.0, gamma_bounds: Bounds = (1e-5, 1e5)
+    ) -> None:
         self.degree = degree
         self.gamma = gamma
         self.coef0 = coef0

@@ -64,7 +64,9 @@ class OnColumns(_Wrapper):
     def _select(self, X: Data) -> Matrix:
         matrix = check_array(X, accept_sparse="csr", ensure_min_samples=0)
         try:
-            columns = np.arange(matrix.shape[1])[self.columns if isinstance(self.columns, slice) else np.atleast_1d(self.columns)]
+            columns = np.arange(matrix.shape[1])[
+                self.columns if isinstance(self.columns, slice) else np.atleast_1d(self.columns)
+            ]
         except IndexError as error:
             raise ValueError(
                 f"OnColumns needs positions among X's {matrix.shape[1]} columns, but got {self.columns!r}."
@@ -107,7 +109,9 @@ class Weighted(_Wrapper):
         rows = count_rows(X)
         factors = np.asarray(self.g(np.asarray(X) if isinstance(X, list) else X) if rows else [], dtype=np.float64)
         if factors.size != rows or not np.isfinite(factors).all():
-            raise ValueError(f"Weighted's g must return one finite number for each sample. It was given {rows} samples.")
+            raise ValueError(
+                f"Weighted's g must return one finite number for each sample. It was given {rows} samples."
+            )
         return factors.reshape(rows, 1)
 
     def __call__(self, X: Data, Y: Data = None, eval_gradient: bool = False) -> Any:

@@ -115,7 +115,9 @@ def solve(
     require_memory(size, f"Training on {count} rows of {classes} classes", "Use fewer classes, or LinearSVC.")
     coefficients = np.zeros(shape) if start is None else start
     decisions = np.empty(shape) if want_decisions else None
-    reports = native.svm_train(job, settings, covariance.kernel, covariance.samples(X), *problems, coefficients, decisions)
+    reports = native.svm_train(
+        job, settings, covariance.kernel, covariance.samples(X), *problems, coefficients, decisions
+    )
     return Solution(coefficients, reports, decisions)
 
 
@@ -133,7 +135,9 @@ def describe_shortfall(settings: Settings, reports: NDArray[np.void]) -> str | N
             "C=inf asks for a hard margin, but the classes are not separable with this kernel. Use a finite C."
         )
     if outcome == Outcome.NO_MARGIN:
-        return f"The classes overlap so much that nu={settings.nu} leaves no margin, and the model is arbitrary. Raise nu."
+        return (
+            f"The classes overlap so much that nu={settings.nu} leaves no margin, and the model is arbitrary. Raise nu."
+        )
     if outcome == Outcome.TIME_LIMIT:
         cause, cure = "reached max_time", "Allow more time for a better model."
     elif outcome == Outcome.STEP_LIMIT and settings.max_iter >= 0:
@@ -204,7 +208,9 @@ def smo(
     X = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
     targets = np.asarray(y, dtype=np.float64)
     if X.ndim != 2 or 0 in X.shape or targets.shape != X.shape[:1]:
-        raise ValueError(f"X must be a matrix with a row for each of y, but their shapes are {X.shape} and {targets.shape}.")
+        raise ValueError(
+            f"X must be a matrix with a row for each of y, but their shapes are {X.shape} and {targets.shape}."
+        )
     check_kernel_matrix(kernel, X)
     check_finite(targets, "y")
     weights = check_sample_weight(sample_weight, len(targets))

@@ -60,7 +60,9 @@ class _KernelClassifier(ClassifierMixin, KernelMachine):
         """Of two classes, one value that is positive for the second. Of more, see `decision_function_shape`."""
         if len(getattr(self, "classes_", ())) <= 2:
             return self._predict(X, Prediction.OUTPUTS).ravel()
-        return self._predict(X, Prediction.CLASS_SCORES if self.decision_function_shape == "ovr" else Prediction.OUTPUTS)
+        return self._predict(
+            X, Prediction.CLASS_SCORES if self.decision_function_shape == "ovr" else Prediction.OUTPUTS
+        )
 
     @available_if(wants_probabilities)
     def predict_proba(self, X: Data) -> Floats:

@@ -1,6 +1,5 @@
 """Fits and scores one setting on all the folds of a search at once."""
 
-import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from inspect import signature
@@ -69,7 +68,14 @@ class Folds:
     """A fold is the whole training set with weight 0 on the rows that it leaves out."""
 
     def __init__(
-        self, machine: KernelMachine, training: TrainingSet, y: Data, sample_weight: Data, groups: Data, cv: Any, scoring: Scoring
+        self,
+        machine: KernelMachine,
+        training: TrainingSet,
+        y: Data,
+        sample_weight: Data,
+        groups: Data,
+        cv: Any,
+        scoring: Scoring,
     ) -> None:
         from sklearn.model_selection import check_cv  # slow to import
 
@@ -86,7 +92,9 @@ class Folds:
             copies.append(np.bincount(numbers[train], minlength=n_samples)[training.rows])
             rows: Indices = numbers[test] if weights is None else numbers[test][weights[test] > 0]
             if not (len(rows) and copies[-1].any()):
-                raise ValueError("A fold has no training rows or no test rows with any weight. Use fewer folds, or shuffle.")
+                raise ValueError(
+                    "A fold has no training rows or no test rows with any weight. Use fewer folds, or shuffle."
+                )
             self._tests.append(_TestSet(take_rows(X, rows), y[rows], None if weights is None else weights[rows]))
         if not copies:
             raise ValueError("cv gave no folds. A generator of splits can be used only once; pass a list.")
@@ -97,7 +105,9 @@ class Folds:
         if not self._several_scorers:
             return "score"
         if refit and refit not in self._scorers:
-            raise ValueError(f"With several scorers, refit must be False or one of {list(self._scorers)}. Got {refit!r}.")
+            raise ValueError(
+                f"With several scorers, refit must be False or one of {list(self._scorers)}. Got {refit!r}."
+            )
         return refit if isinstance(refit, str) else None
 
     def climb(self, path: dict[str, float], Cs: Sequence[float], job: native.Job) -> Iterator[Trial]:
@@ -110,20 +120,27 @@ class Folds:
         for C in sorted(Cs):
             vars(machine)["C"] = C
             settings, began = Settings.of(machine._formulation, vars(machine)), time.perf_counter()
-            if start is not None and os.environ.get("SCALE"): start *= C / last_C
-            if os.environ.get("COLD"): start = None
+            # Coefficients at their bounds tend to stay there as C grows, and the others tend to stay where they are.
+            if start is not None and 2 * (abs(start) >= last_C * problems.weights[:, None]).sum(
+                where=start != 0
+            ) > np.count_nonzero(start):
+                start *= C / last_C
             solution = solve(job.quietly(), settings, covariance, training.X, problems, start=start)
             trial = self._judge({"C": C, **path}, settings, solution, time.perf_counter() - began, job)
             yield trial
             start, last_C = solution.coefficients, C
 
-    def _judge(self, setting: dict[str, float], settings: Settings, solution: Solution, seconds: float, job: native.Job) -> Trial:
+    def _judge(
+        self, setting: dict[str, float], settings: Settings, solution: Solution, seconds: float, job: native.Job
+    ) -> Trial:
         scores: dict[str, list[float]] = {name: [] for name in self._scorers}
         n_support, n_iter, score_times = [], [], []
         variants = len(solution.reports) // len(self.copies)
         for fold, test in enumerate(self._tests):
             began = time.perf_counter()
-            model = self._fold_model(fold, solution.variants(slice(fold * variants, (fold + 1) * variants)), settings, job)
+            model = self._fold_model(
+                fold, solution.variants(slice(fold * variants, (fold + 1) * variants)), settings, job
+            )
             for name, scorer in self._scorers.items():
                 scores[name].append(_score(scorer, model, test))
             n_support.append(len(model.support_))
@@ -139,7 +156,9 @@ class Folds:
         vars(model).update(vars(self._machine))
         vars(model).pop("feature_names_in_", None)  # the test rows are an array by now
         if wants_probabilities(model):
-            model._solve(job.quietly(), self._training._replace(weights=self._training.weights * self.copies[fold]), settings)
+            model._solve(
+                job.quietly(), self._training._replace(weights=self._training.weights * self.copies[fold]), settings
+            )
         model._adopt(self._training, solution)
         return model
 

@@ -16,7 +16,17 @@ from sklearn.utils.validation import check_is_fitted
 from fastml._base import Estimator, as_configured_csr, check_features, check_targets, encode_labels
 from fastml._core import native
 from fastml._covariance import check_finite
-from fastml._parameters import BOOLEAN, CLASS_WEIGHT, COUNT, NON_NEGATIVE, POSITIVE, RANDOM_STATE, RUN_RULES, Rule, one_of
+from fastml._parameters import (
+    BOOLEAN,
+    CLASS_WEIGHT,
+    COUNT,
+    NON_NEGATIVE,
+    POSITIVE,
+    RANDOM_STATE,
+    RUN_RULES,
+    Rule,
+    one_of,
+)
 from fastml._types import ClassWeight, Data, Floats, Matrix, Seed
 from fastml._weights import check_sample_weight, class_weights
 from fastml.svm._docs import with_shared_docs
@@ -80,7 +90,9 @@ class _LinearMachine(Estimator[None]):
         constant = self.intercept_scaling if self.fit_intercept else 0.0
         seed = int(check_random_state(self.random_state).randint(2**31))
         epsilon = getattr(self, "epsilon", 0.0)
-        settings = LinearSettings(method, self.loss.startswith("squared"), epsilon, self.tol, constant, self.max_iter, seed)
+        settings = LinearSettings(
+            method, self.loss.startswith("squared"), epsilon, self.tol, constant, self.max_iter, seed
+        )
         fitted = np.zeros((classes if classes > 2 or method == Method.CRAMMER_SINGER else 1, X.shape[1] + 1))
         if method == Method.L1_DESCENT:
             X = X.T if isinstance(X, np.ndarray) else X.T.tocsr()
@@ -208,7 +220,9 @@ class LinearSVC(ClassifierMixin, _LinearMachine):
         if self.penalty == "l2":
             return super()._method()
         if self.loss == "hinge" or (self.dual and self.dual != "auto"):
-            raise ValueError("Unsupported set of arguments: penalty='l1' needs loss='squared_hinge', and dual=False or 'auto'.")
+            raise ValueError(
+                "Unsupported set of arguments: penalty='l1' needs loss='squared_hinge', and dual=False or 'auto'."
+            )
         return Method.L1_DESCENT
 
     def _fit(self, job: native.Job, *data: Any) -> None:

@@ -184,7 +184,9 @@ class KernelMachine(Estimator[KernelPredictor]):
             )
         # Two classes share their one line of coefficients, and need no groups.
         sizes = self.n_support_.tolist() if len(self.n_support_) > 2 else [len(ids)]
-        return Expansion(vectors, ids, np.ascontiguousarray(coefficients, dtype=np.float64), np.array([0, *accumulate(sizes)]))
+        return Expansion(
+            vectors, ids, np.ascontiguousarray(coefficients, dtype=np.float64), np.array([0, *accumulate(sizes)])
+        )
 
     def _voting(self) -> tuple[int, tuple[Floats, Floats]]:
         """The number of classes that the outputs vote for, and the sigmoids that make them probabilities."""
@@ -194,7 +196,9 @@ class KernelMachine(Estimator[KernelPredictor]):
         expansion, intercepts = self._expansion(), np.array(self.intercept_, dtype=np.float64, ndmin=1)
         if self._is("linear"):
             expansion = expansion.collapse(len(intercepts))
-        return KernelPredictor(self._covariance(), expansion, intercepts, *self._voting(), min(self.tol, _LARGEST_ROUNDING))
+        return KernelPredictor(
+            self._covariance(), expansion, intercepts, *self._voting(), min(self.tol, _LARGEST_ROUNDING)
+        )
 
     def _predict(self, X: Data, prediction: Prediction) -> NDArray[Any]:
         predictor = self._predictor

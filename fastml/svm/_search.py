@@ -1,15 +1,12 @@
 """SVCCV and SVRCV."""
 
-import copy
-import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
-import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin, is_classifier
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
@@ -17,10 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastml._base import Estimator
 from fastml._core import native
-from fastml._covariance import count_rows, resolve_gamma
+from fastml._covariance import resolve_gamma
 from fastml._parameters import BOOLEAN, NON_NEGATIVE, NONE, POSITIVE, Rule, instance, sequence_of
 from fastml._types import ClassWeight, Data, Seed
-from fastml.ops._smo import Outcome, Settings, solve
 from fastml.svm._classifiers import SVC, wants_probabilities
 from fastml.svm._docs import with_shared_docs
 from fastml.svm._folds import Folds, Scoring, Trial, tabulate
@@ -108,10 +104,20 @@ class _Search(Estimator[None]):
             del vars(self)[name]
         results = tabulate(trials)
         self._store(cv_results_=results, n_splits_=len(folds.copies), n_iter_=max(1, int(results["mean_n_iter"].max())))
-        self._store(**{name: getattr(machine, name) for name in ("n_features_in_", "feature_names_in_", "classes_") if hasattr(machine, name)})
+        self._store(
+            **{
+                name: getattr(machine, name)
+                for name in ("n_features_in_", "feature_names_in_", "classes_")
+                if hasattr(machine, name)
+            }
+        )
         if deciding is not None:
             best = int(results[f"rank_test_{deciding}"].argmin())
-            self._store(best_index_=best, best_params_=results["params"][best], best_score_=float(results[f"mean_test_{deciding}"][best]))
+            self._store(
+                best_index_=best,
+                best_params_=results["params"][best],
+                best_score_=float(results[f"mean_test_{deciding}"][best]),
+            )
             if self.refit:
                 refitted = self._new_machine(**results["params"][best], max_time=None)
                 self._store(best_estimator_=refitted._run_fit(X, y, sample_weight))
@@ -125,10 +131,20 @@ class _Search(Estimator[None]):
             trials.append(trial)
             job.report(len(trials) / total)
         if len(trials) < total:
-            kept = f"The best of the {len(trials)} that finished is used." if trials else "None finished, so the first is judged by its unfinished models."
-            warnings.warn(f"max_time ran out before all {total} settings were tried. {kept}", ConvergenceWarning, stacklevel=5)
+            kept = (
+                f"The best of the {len(trials)} that finished is used."
+                if trials
+                else "None finished, so the first is judged by its unfinished models."
+            )
+            warnings.warn(
+                f"max_time ran out before all {total} settings were tried. {kept}", ConvergenceWarning, stacklevel=5
+            )
         if shortfalls := [f"{each.setting}: {each.shortfall}" for each in trials if each.shortfall]:
-            warnings.warn(f"{len(shortfalls)} settings did not converge, such as {shortfalls[0]}", ConvergenceWarning, stacklevel=5)
+            warnings.warn(
+                f"{len(shortfalls)} settings did not converge, such as {shortfalls[0]}",
+                ConvergenceWarning,
+                stacklevel=5,
+            )
         return trials or [trial]
 
     def _build_predictor(self) -> None:

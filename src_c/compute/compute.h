@@ -36,7 +36,7 @@ typedef struct {
 typedef enum {
     FM_POLYNOMIAL,         /* (u + offset)^exponent */
     FM_SIGMOID,            /* tanh(u + offset) */
-    FM_EXPONENTIAL,        /* exp(-u) */
+    FM_EXPONENTIAL,        /* 2^-u, which is one multiplication less than exp(-u) */
     FM_MATERN_1_2,         /* exp(-r) */
     FM_MATERN_3_2,         /* (1 + r) exp(-r) */
     FM_MATERN_5_2,         /* (1 + r + r^2 / 3) exp(-r) */
@@ -72,7 +72,8 @@ typedef struct {
     /* As `multiply`, with (a - b)^2 or |a - b| for the product. `columns` is FM_PANEL. */
     void (*squared_distances)(const fm_tile *tile);
     void (*manhattan_distances)(const fm_tile *tile);
-    /* For very few columns: b is read as b[j * b_stride + k], a_step is 1, and the order of addition differs. */
+    /* For very few columns: b is read as b[j * b_stride + k], a_step is 1, c is overwritten, and the order of addition
+     * differs. */
     void (*multiply_transposed)(const fm_tile *tile);
     /* The bits that `multiply` gives for the same rows with their zeros written out. out is [count][FM_PANEL]. */
     void (*multiply_sparse)(const fm_row *rows, int64_t count, const fm_real *panel, fm_real *out);

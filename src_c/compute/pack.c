@@ -5,7 +5,9 @@ FM_INLINE void pack_square(const fm_real *const *rows, int64_t count, int64_t k,
     fm_vector square[FM_LANES];
     FM_UNROLL
     for (int i = 0; i < FM_LANES; i++)
-        square[i] = i >= count ? fm_splat(0) : depth == FM_LANES ? fm_load(rows[i] + k) : fm_load_first(rows[i] + k, depth);
+        square[i] = i >= count          ? fm_splat(0)
+                    : depth == FM_LANES ? fm_load(rows[i] + k)
+                                        : fm_load_first(rows[i] + k, depth);
     fm_transpose(square);
     FM_UNROLL
     for (int i = 0; i < FM_LANES; i++)

@@ -21,7 +21,7 @@ FM_INLINE fm_vector kernel_value(fm_profile_kind kind, profile_constants constan
     switch (kind) {
     case FM_POLYNOMIAL: return power(u + constants.offset, constants);
     case FM_SIGMOID: return fm_tanh(u + constants.offset);
-    case FM_EXPONENTIAL: return fm_decay(u);
+    case FM_EXPONENTIAL: return fm_exp2(-u);
     case FM_MATERN_1_2: return fm_decay(fm_sqrt(u));
     case FM_MATERN_3_2: return (1 + fm_sqrt(u)) * fm_decay(fm_sqrt(u));
     case FM_MATERN_5_2: return fm_fma(u, fm_splat((fm_real)1 / 3), 1 + fm_sqrt(u)) * fm_decay(fm_sqrt(u));
@@ -40,9 +40,11 @@ FM_INLINE void apply(fm_profile_kind kind, profile_constants constants, fm_real 
     }
     for (int64_t i = 0; i < count; i++, tile += FM_PANEL) {
         fm_real row_norm = rows[i].squared_norm;
+        FM_UNROLL
         for (int j = 0; j < FM_PANEL; j += FM_LANES) {
-            fm_vector distance = fm_fma(fm_load(tile + j), fm_splat(-2), fm_load(column_norms + j) + row_norm);
-            fm_store(tile + j, kernel_value(kind, constants, fm_greater(fm_splat(0), distance)));
+            /* The distance is formed negated, as the commonest profile wants it. */
+            fm_vector negated = fm_fma(fm_load(tile + j), fm_splat(2), -row_norm - fm_load(column_norms + j));
+            fm_store(tile + j, kernel_value(kind, constants, -fm_lesser(fm_splat(0), negated)));
         }
     }
 }

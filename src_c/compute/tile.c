@@ -87,23 +87,40 @@ void FM_LOOP(squared_distances)(const fm_tile *tile) { run_whole_strips(tile, SQ
 
 void FM_LOOP(manhattan_distances)(const fm_tile *tile) { run_whole_strips(tile, ABSOLUTE_DIFFERENCE); }
 
+/* Sums each vector's lanes, folding two vectors into one for as long as there are two. */
+FM_INLINE void sum_each(fm_vector *vectors, int count, fm_real *sums) {
+    int left = count;
+    FM_UNROLL
+    for (int lanes = FM_LANES; lanes > 1; lanes /= 2) {
+        int half = left / 2;
+        left -= half;
+        FM_UNROLL
+        for (int i = 0; i < left; i++)
+            vectors[i] = fm_zip_low(vectors[i], vectors[i + half]) + fm_zip_high(vectors[i], vectors[i + half]);
+    }
+    FM_UNROLL
+    for (int i = 0; i < count; i++) sums[i] = vectors[i % left][i / left * (FM_LANES * left / count)];
+}
+
 FM_INLINE void dot_rows(const fm_tile *tile, int64_t row, int rows) {
     const fm_real *const *a = tile->a + row;
     for (int64_t column = 0; column < tile->columns; column++) {
         const fm_real *b = tile->b + column * tile->b_stride;
-        fm_vector sums[THIN_TILE_ROWS] = {0};
-        int64_t k = 0;
-        for (; k + FM_LANES <= tile->depth; k += FM_LANES) {
-            FM_UNROLL
-            for (int i = 0; i < rows; i++) sums[i] = fm_fma(fm_load(a[i] + k), fm_load(b + k), sums[i]);
-        }
-        int lanes = (int)(tile->depth - k);
+        fm_vector partial[THIN_TILE_ROWS];
+        int64_t k = tile->depth % FM_LANES;
         FM_UNROLL
-        for (int i = 0; i < rows; i++) {
-            if (lanes) sums[i] = fm_fma(fm_load_first(a[i] + k, lanes), fm_load_first(b + k, lanes), sums[i]);
-            fm_real *c = tile->c + (row + i) * tile->c_stride + column;
-            *c = fm_sum_lanes(sums[i]) + (tile->accumulate ? *c : 0);
+        for (int i = 0; i < rows; i++)
+            partial[i] = k ? fm_load_first(a[i], (int)k) * fm_load_first(b, (int)k) : fm_splat(0);
+        for (; k < tile->depth; k += FM_LANES) {
+            FM_UNROLL
+            for (int i = 0; i < rows; i++) partial[i] = fm_fma(fm_load(a[i] + k), fm_load(b + k), partial[i]);
         }
+        fm_real sums[THIN_TILE_ROWS], *c = tile->c + row * tile->c_stride + column;
+        sum_each(partial, rows, sums);
+        if (tile->c_stride == 1)
+            memcpy(c, sums, (size_t)rows * sizeof *c);
+        else
+            for (int i = 0; i < rows; i++) c[i * tile->c_stride] = sums[i];
     }
 }
 

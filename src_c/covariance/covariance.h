@@ -62,9 +62,9 @@ typedef struct {
     fm_kernel kernel;
     struct fm_leaf *leaves;
     int leaf_count, stack_depth;
-    int64_t panel_size;  /* in values; 0 if panels cannot be kept */
-    double row_bytes;    /* to keep one converted row, about */
-    double cost;         /* of one value, in single-precision multiply-adds */
+    int64_t panel_size; /* in values; 0 if panels cannot be kept */
+    double row_bytes;   /* to keep one converted row, about */
+    double cost;        /* of one value, in single-precision multiply-adds */
 } fm_evaluator;
 
 /* A list of samples. Converting and packing them beforehand are both optional, and change no result. */

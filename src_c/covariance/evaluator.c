@@ -11,7 +11,7 @@ static const double SPARSE_COST = 2, WIDE_COST = 6, SPARSE_DENSITY = 0.3, WIDE_D
 static const double PROFILE_COST = 16, LOOKUP_COST = 48, CALLBACK_COST = 1000;
 
 /* Keeps the error of a squared distance under about 1e-5 in single precision, and 1e-11 in double. */
-static const double FAR_NORM = sizeof(fm_real) == 4 ? 16 : 1e4;
+static const double FAR_NORM = sizeof(fm_real) == 4 ? 24 : 1e4;
 
 /* Sorts every column at once, by exchanges between neighbouring rows. */
 static void sort_columns(double *values, int64_t rows, int64_t columns) {
@@ -31,7 +31,7 @@ static double survey(fm_leaf *leaf, const fm_points *points, fm_arena *arena) {
     int64_t count = fm_min(SURVEYED_ROWS, points->count), depth = leaf->depth, off_centre = 0;
     double *centre = FM_TAKE_ZEROED(arena, double, depth);
     fm_arena_mark mark = arena->top;
-    double *values = FM_TAKE(arena, double, count * depth);
+    double *values = FM_TAKE(arena, double, count *depth);
     if (arena->failed || count * depth == 0) return 1;
 
     for (int64_t i = 0; i < count; i++)

@@ -34,7 +34,8 @@ static fm_status fill_band(void *state, int64_t band, int worker) {
     fm_points rows = fm_points_select(&job->evaluator, &job->left, NULL, first, count, scratch);
     FM_TRY(fm_points_convert(&job->evaluator, &rows, scratch));
     band_output output = {job->out + first * job->right.count, job->right.count};
-    fm_kernel_block block = {&rows, &job->right, 0, job->right.count, job->square ? rows.ids : NULL, store_tile, &output};
+    fm_kernel_block block = {&rows,      &job->right, 0, job->right.count, job->square ? rows.ids : NULL,
+                             store_tile, &output};
     return fm_evaluate(&job->evaluator, &block, scratch);
 }
 

@@ -13,46 +13,63 @@ void fm_leaf_pack(const fm_leaf *leaf, const fm_row *rows, int64_t count, fm_rea
         return;
     }
     memset(lines, 0, (size_t)(leaf->depth * FM_PANEL) * sizeof *lines);
-    for (int64_t j = 0; j < count; j++)
-        for (int64_t k = 0; k < rows[j].length; k++)
-            lines[(rows[j].features ? rows[j].features[k] : k) * FM_PANEL + j] = rows[j].values[k];
+    for (int64_t j = 0; j < count; j++) {
+        fm_row row = rows[j];
+        if (row.features)
+            for (int64_t k = 0; k < row.length; k++) lines[row.features[k] * FM_PANEL + j] = row.values[k];
+        else
+            for (int64_t k = 0; k < row.length; k++) lines[k * FM_PANEL + j] = row.values[k];
+    }
 }
 
-static void measure_dense(const fm_leaf *leaf, const fm_row *rows, int64_t count, const fm_leaf_panel *panel, bool far,
-                          fm_real *tile) {
-    const fm_real *values[FM_TILE_HEIGHT];
-    for (int64_t i = 0; i < count; i++) values[i] = rows[i].values;
+fm_leaf_rows fm_leaf_prepare(const fm_leaf *leaf, const fm_row *rows, int64_t count, fm_arena *arena) {
+    fm_leaf_rows left = {rows, FM_TAKE(arena, const fm_real *, count), FM_TAKE(arena, int64_t, count)};
+    for (int64_t i = count - 1, end = count; i >= 0 && !arena->failed; i--) {
+        if (fm_row_is_far(leaf, &rows[i]) != fm_row_is_far(leaf, &rows[end - 1])) end = i + 1;
+        left.values[i] = rows[i].values, left.run_ends[i] = end;
+    }
+    return left;
+}
+
+/* Products of a run of near rows, or distances of a run of far ones. */
+static void measure_run(const fm_leaf *leaf, const fm_leaf_rows *left, int64_t first, int64_t count,
+                        const fm_leaf_panel *panel, fm_real *tile) {
     const fm_compute_table *compute = fm_compute();
-    void (*loop)(const fm_tile *) = !far                                  ? compute->multiply
-                                    : leaf->term->measure == FM_MANHATTAN ? compute->manhattan_distances
-                                                                          : compute->squared_distances;
-    loop(&(fm_tile){.a = values, .a_step = 1, .b = panel->values, .b_stride = FM_PANEL, .c = tile,
-                    .c_stride = FM_PANEL, .rows = count, .columns = FM_PANEL, .depth = leaf->depth});
-}
-
-/* For rows that are all far, or all near. */
-static void measure_run(const fm_leaf *leaf, const fm_row *rows, int64_t count, const fm_leaf_panel *panel,
-                        const int *self, fm_real *tile) {
+    const fm_row *rows = left->rows + first;
     bool far = fm_row_is_far(leaf, rows);
-    if (!rows->features)
-        measure_dense(leaf, rows, count, panel, far, tile);
-    else if (leaf->form == FM_SPARSE_ROWS)
-        fm_compute()->multiply_sparse(rows, count, panel->values, tile);
-    else if (far)
+    if (!rows->features) {
+        void (*loop)(const fm_tile *) = !far                                  ? compute->multiply
+                                        : leaf->term->measure == FM_MANHATTAN ? compute->manhattan_distances
+                                                                              : compute->squared_distances;
+        loop(&(fm_tile){.a = left->values + first,
+                        .a_step = 1,
+                        .b = panel->values,
+                        .b_stride = FM_PANEL,
+                        .c = tile,
+                        .c_stride = FM_PANEL,
+                        .rows = count,
+                        .columns = FM_PANEL,
+                        .depth = leaf->depth});
+    } else if (leaf->form == FM_SPARSE_ROWS) {
+        compute->multiply_sparse(rows, count, panel->values, tile);
+    } else if (far) {
         fm_wide_differences(leaf->term->measure, rows, count, panel, tile);
-    else
+    } else {
         fm_wide_multiply(rows, count, panel, tile);
-
-    bool from_products = !far && leaf->term->measure != FM_DOT;
-    for (int64_t i = 0; from_products && i < count; i++)
-        if (self[i] >= 0) tile[i * FM_PANEL + self[i]] = rows[i].squared_norm; /* so that the distance is exactly 0 */
-    fm_compute()->apply_profile(&leaf->term->profile, tile, count, rows, from_products ? panel->norms : NULL);
+    }
 }
 
-void fm_leaf_measure(const fm_leaf *leaf, const fm_row *rows, int64_t count, const fm_leaf_panel *panel,
-                     const int *self, fm_real *tile) {
-    for (int64_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && fm_row_is_far(leaf, &rows[end]) == fm_row_is_far(leaf, &rows[first])) end++;
-        measure_run(leaf, rows + first, end - first, panel, self + first, tile + first * FM_PANEL);
+void fm_leaf_measure(const fm_leaf *leaf, const fm_leaf_rows *left, int64_t first, int64_t count,
+                     const fm_leaf_panel *panel, const fm_self *selves, fm_real *tile) {
+    const fm_row *rows = left->rows + first;
+    for (int64_t i = 0, end; i < count; i = end) {
+        end = fm_min(count, left->run_ends[first + i] - first);
+        measure_run(leaf, left, first + i, end - i, panel, tile + i * FM_PANEL);
+        bool from_products = leaf->term->measure != FM_DOT && !fm_row_is_far(leaf, &rows[i]);
+        /* A point's distance to itself comes out exactly 0 if its product is taken to be its norm. */
+        for (; selves->row >= 0 && selves->row < end; selves++)
+            if (from_products) tile[selves->row * FM_PANEL + selves->column] = rows[selves->row].squared_norm;
+        fm_compute()->apply_profile(&leaf->term->profile, tile + i * FM_PANEL, end - i, rows + i,
+                                    from_products ? panel->norms : NULL);
     }
 }

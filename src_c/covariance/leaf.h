@@ -5,6 +5,7 @@
 #include "covariance/covariance.h"
 
 #define fm_leaf_pack FM_TYPED(fm_leaf_pack)
+#define fm_leaf_prepare FM_TYPED(fm_leaf_prepare)
 #define fm_leaf_measure FM_TYPED(fm_leaf_measure)
 #define fm_wide_panel_pack FM_TYPED(fm_wide_panel_pack)
 #define fm_wide_multiply FM_TYPED(fm_wide_multiply)
@@ -39,9 +40,24 @@ typedef struct {
 /* Writes the rows' norms, then a line for each feature: (depth + 1) * FM_PANEL values. */
 void fm_leaf_pack(const fm_leaf *leaf, const fm_row *rows, int64_t count, fm_real *out);
 
-/* tile[count][FM_PANEL] = the leaf's values. self[i] is the column that holds row i itself, or -1. */
-void fm_leaf_measure(const fm_leaf *leaf, const fm_row *rows, int64_t count, const fm_leaf_panel *panel,
-                     const int *self, fm_real *tile);
+/* The left operand of one leaf, with all that does not change from panel to panel. */
+typedef struct {
+    const fm_row *rows;
+    const fm_real **values;
+    int64_t *run_ends; /* of the run of far rows, or of near ones, that each row is in */
+} fm_leaf_rows;
+
+/* A row of a tile, and the column that holds the same point. */
+typedef struct {
+    int row, column;
+} fm_self;
+
+/* Check the arena afterwards. */
+fm_leaf_rows fm_leaf_prepare(const fm_leaf *leaf, const fm_row *rows, int64_t count, fm_arena *arena);
+
+/* tile[count][FM_PANEL] = the leaf's values for the rows from `first`. `selves` ends with a row of -1. */
+void fm_leaf_measure(const fm_leaf *leaf, const fm_leaf_rows *left, int64_t first, int64_t count,
+                     const fm_leaf_panel *panel, const fm_self *selves, fm_real *tile);
 
 /* Check the arena afterwards. */
 fm_leaf_panel fm_wide_panel_pack(const fm_leaf *leaf, const fm_row *rows, int64_t count, fm_arena *arena);

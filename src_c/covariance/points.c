@@ -50,8 +50,8 @@ static fm_row convert_wide(const fm_leaf *leaf, const fm_matrix *source, int64_t
         values = bench->raw, length = kept;
     }
     for (int32_t k = 0; column_scales && k < length; k++) bench->raw[k] = values[k] * column_scales[bench->features[k]];
-    fm_real norm =
-        fm_compute()->convert_doubles(column_scales ? bench->raw : values, NULL, leaf->term->scale, length, bench->kept);
+    fm_real norm = fm_compute()->convert_doubles(column_scales ? bench->raw : values, NULL, leaf->term->scale, length,
+                                                 bench->kept);
     return (fm_row){bench->kept, bench->features, length, norm};
 }
 
@@ -83,13 +83,14 @@ static fm_status blame(const fm_matrix *source, int64_t id, double *raw) {
 
 static bool is_usable_in_place(const fm_leaf *leaf, const fm_matrix *source) {
     bool unchanged = leaf->term->scale == 1 && !leaf->term->column_scales && !leaf->centre;
-    bool same_form = fm_matrix_is_sparse(source) ? leaf->form == FM_WIDE_ROWS && !source->long_indices
-                                                 : leaf->form == FM_DENSE_ROWS;
+    bool same_form =
+        fm_matrix_is_sparse(source) ? leaf->form == FM_WIDE_ROWS && !source->long_indices : leaf->form == FM_DENSE_ROWS;
     return unchanged && same_form && fm_matrix_is_packed(source, FM_REAL_DTYPE);
 }
 
 static fm_row view_row(const fm_matrix *source, int64_t id) {
-    fm_row row = {(const fm_real *)fm_matrix_row_start(source, id), .length = (int32_t)fm_matrix_row_length(source, id)};
+    fm_row row = {(const fm_real *)fm_matrix_row_start(source, id),
+                  .length = (int32_t)fm_matrix_row_length(source, id)};
     if (fm_matrix_is_sparse(source))
         row.features = (const int32_t *)source->indices + fm_matrix_index(source, source->indptr, id);
     row.squared_norm = (fm_real)fm_compute()->moments(row.values, row.length, 0).squares;
@@ -135,7 +136,8 @@ fm_status fm_points_pack(const fm_evaluator *evaluator, fm_points *points, fm_ar
     fm_real *out = panels;
     fm_arena_mark mark = arena->top;
     for (int64_t first = 0; first < points->count; first += FM_PANEL, arena->top = mark) {
-        fm_points run = fm_points_select(evaluator, points, NULL, first, fm_min(FM_PANEL, points->count - first), arena);
+        fm_points run =
+            fm_points_select(evaluator, points, NULL, first, fm_min(FM_PANEL, points->count - first), arena);
         FM_TRY(fm_points_convert(evaluator, &run, arena));
         for (int l = 0; l < evaluator->leaf_count; out += (evaluator->leaves[l++].depth + 1) * FM_PANEL)
             fm_leaf_pack(&evaluator->leaves[l], run.rows + l * run.count, run.count, out);

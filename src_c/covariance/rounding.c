@@ -29,7 +29,8 @@ static estimate estimate_leaf(const fm_leaf *leaf, double left_norm, double righ
         return profile->kind == FM_SIGMOID ? (estimate){1, 2 + product.error} : raise_to(product, profile->exponent);
     }
     /* A decaying kernel feels an error only between close points, whose norms are alike. */
-    double norm = profile->kind == FM_EXP_SINE_SQUARED ? fm_larger(left_norm, right_norm) : fm_smaller(left_norm, right_norm);
+    double norm =
+        profile->kind == FM_EXP_SINE_SQUARED ? fm_larger(left_norm, right_norm) : fm_smaller(left_norm, right_norm);
     double cancellation = 2 * fm_smaller(norm, leaf->far_norm) * long_sum, conversion = 2 * sqrt(norm) * long_sum;
     return (estimate){1, 1 + fm_larger(cancellation, conversion) * fm_larger(1, profile->exponent)};
 }

@@ -36,7 +36,8 @@ static fm_status sum_band(void *state, int64_t band, int worker) {
 fm_status fm_pooled_variance(fm_context *context, const fm_matrix *matrix, const int64_t *rows, const double *weights,
                              int64_t count, double *variance) {
     double stored = fm_matrix_stored(matrix), columns = (double)matrix->columns;
-    variance_job job = {matrix, rows, weights, count, .band_rows = 1 + (int64_t)(BAND_VALUES / (1 + stored / (double)matrix->rows))};
+    variance_job job = {matrix, rows, weights, count,
+                        .band_rows = 1 + (int64_t)(BAND_VALUES / (1 + stored / (double)matrix->rows))};
     int64_t bands = fm_ceil_divide(count, job.band_rows);
     int workers = fm_plan_workers(context, stored * MEMORY_BOUND_COST);
     fm_arena arena = {0};

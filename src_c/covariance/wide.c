@@ -15,7 +15,9 @@ static bool has_line(const fm_leaf_panel *panel, int32_t feature) {
 fm_leaf_panel fm_wide_panel_pack(const fm_leaf *leaf, const fm_row *rows, int64_t count, fm_arena *arena) {
     int64_t stored = 0;
     for (int64_t j = 0; j < count; j++) stored += rows[j].length;
-    fm_leaf_panel panel = {.rows = rows, .row_count = (int32_t)count, .lines = FM_TAKE(arena, int32_t, leaf->depth),
+    fm_leaf_panel panel = {.rows = rows,
+                           .row_count = (int32_t)count,
+                           .lines = FM_TAKE(arena, int32_t, leaf->depth),
                            .features = FM_TAKE(arena, int32_t, stored + 1)};
     fm_real *norms = FM_TAKE_ZEROED(arena, fm_real, FM_PANEL);
     if (arena->failed) return panel;

@@ -35,7 +35,8 @@ static double take_turn(const descent *d, int64_t i) {
     const fm_row *row = &problem->rows[i];
     int64_t own = (int64_t)problem->task->targets[i], count = 0;
     double cost = problem->task->costs[i] * problem->task->class_factors[own], norm = fm_squared_norm(problem, row);
-    double *variables = d->variables + i * d->classes, *gradients = d->gradients, lowest = INFINITY, highest = -INFINITY;
+    double *variables = d->variables + i * d->classes, *gradients = d->gradients, lowest = INFINITY,
+           highest = -INFINITY;
     bool *set_aside = d->set_aside + i * d->classes;
     for (int64_t c = 0; c < d->classes; c++) d->in_play[count] = c, count += !set_aside[c];
     if (cost == 0 || norm == 0 || count < 2) return 0;
@@ -68,8 +69,12 @@ static double take_turn(const descent *d, int64_t i) {
 fm_status fm_crammer_singer(fm_linear_problem *problem) {
     fm_arena *arena = problem->arena;
     int64_t classes = problem->task->classes, count = problem->samples, *order = FM_TAKE(arena, int64_t, count);
-    descent d = {problem, classes, FM_TAKE_ZEROED(arena, double, count * classes), FM_TAKE_ZEROED(arena, bool, count * classes),
-                 FM_TAKE(arena, double, classes), FM_TAKE(arena, int64_t, classes)};
+    descent d = {problem,
+                 classes,
+                 FM_TAKE_ZEROED(arena, double, count *classes),
+                 FM_TAKE_ZEROED(arena, bool, count *classes),
+                 FM_TAKE(arena, double, classes),
+                 FM_TAKE(arena, int64_t, classes)};
     if (arena->failed) return FM_NO_MEMORY;
     for (int64_t i = 0; i < count; i++) order[i] = i;
 

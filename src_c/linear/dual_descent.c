@@ -63,7 +63,8 @@ fm_status fm_dual_descent(fm_linear_problem *problem) {
     for (int64_t i = 0; i < problem->samples; i++) {
         fm_goal goal = problem->goals[i];
         if (goal.cost == 0) continue;
-        double curvature = fm_squared_norm(problem, &problem->rows[i]) + (problem->settings->squared_loss ? 0.5 / goal.cost : 0);
+        double curvature =
+            fm_squared_norm(problem, &problem->rows[i]) + (problem->settings->squared_loss ? 0.5 / goal.cost : 0);
         records[count] = (record){problem->rows[i], goal, 0, 1 / fm_larger(curvature, 1e-300)};
         order[count] = count, count++;
     }

@@ -24,7 +24,8 @@ static double take_turn(const fm_linear_problem *problem, const fm_row *column, 
     double gradient = 0, curvature = 1e-12, greatest_curvature = 0, old = *weight;
     for (int32_t k = 0; k < column->length; k++) {
         int64_t i = sample_of(column, k);
-        double excess = fm_excess(&problem->goals[i], outputs[i]), pull = 2 * problem->goals[i].cost * column->values[k];
+        double excess = fm_excess(&problem->goals[i], outputs[i]),
+               pull = 2 * problem->goals[i].cost * column->values[k];
         gradient += pull * excess;
         curvature += (excess != 0) * pull * column->values[k], greatest_curvature += pull * column->values[k];
     }

@@ -151,7 +151,8 @@ static fm_status descend(void *state) {
 
         FM_TRY(find_step(n, gradient, step));
         n->vector = step;
-        FM_TRY(fm_parallel_for(problem->context, n->workers, fm_ceil_divide(problem->samples, FM_POLL_ROWS), find_slopes, n));
+        FM_TRY(fm_parallel_for(problem->context, n->workers, fm_ceil_divide(problem->samples, FM_POLL_ROWS),
+                               find_slopes, n));
         double length = find_length(n, step);
         for (int64_t j = 0; j < n->size; j++) problem->weights[j] += length * step[j];
         for (int64_t i = 0; i < problem->samples; i++) n->outputs[i] += length * n->slopes[i];
@@ -173,7 +174,7 @@ fm_status fm_newton(fm_linear_problem *problem) {
         .outputs = FM_TAKE_ZEROED(arena, double, problem->samples),
         .slopes = FM_TAKE(arena, double, problem->samples),
         .bent = FM_TAKE(arena, int64_t, problem->samples),
-        .partial_sums = FM_TAKE(arena, double, parts * fm_round_up(size, 16)),
+        .partial_sums = FM_TAKE(arena, double, parts *fm_round_up(size, 16)),
     };
     return fm_with_team(problem->context, n.workers, descend, &n);
 }

@@ -39,7 +39,8 @@ static double set_goals(const training *t, int64_t output, fm_goal *goals) {
 static bool dual_is_easy(const fm_linear_problem *problem) {
     double total = 0, counted = 0;
     for (int64_t i = 0; i < problem->samples; i++)
-        if (problem->goals[i].cost > 0) total += problem->goals[i].cost * fm_squared_norm(problem, &problem->rows[i]), counted++;
+        if (problem->goals[i].cost > 0)
+            total += problem->goals[i].cost * fm_squared_norm(problem, &problem->rows[i]), counted++;
     return total <= EASY_DUAL * counted && counted < 100 * (double)problem->features;
 }
 
@@ -92,7 +93,8 @@ fm_status FM_TYPED(fm_linear_train)(fm_context *context, const fm_linear_setting
     bool transposed = settings->method == FM_L1_DESCENT;
     training t = {
         .common = {context, settings, task, .samples = transposed ? task->matrix->columns : task->matrix->rows,
-                   .features = transposed ? task->matrix->rows : task->matrix->columns, .weights = weights, .report = reports},
+                   .features = transposed ? task->matrix->rows : task->matrix->columns, .weights = weights,
+                   .report = reports},
         .outputs = settings->method == FM_CRAMMER_SINGER ? 1 : outputs,
     };
     for (int64_t output = 0; output < outputs; output++) reports[output] = (fm_linear_report){0};

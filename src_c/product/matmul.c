@@ -4,12 +4,12 @@
 #include "product/product.h"
 
 enum {
-    BAND_ROWS = 96,      /* a band of a, DEPTH deep, stays in the second-level cache while panels of b pass it */
-    DEPTH = 384,         /* deeper blocks reload the output less often */
-    BLOCK_PANELS = 8,    /* panels of b that a task packs once and uses for every band */
-    DIRECT_ROWS = 24,    /* so few rows do not repay packing b */
+    BAND_ROWS = 96,       /* a band of a, DEPTH deep, stays in the second-level cache while panels of b pass it */
+    DEPTH = 384,          /* deeper blocks reload the output less often */
+    BLOCK_PANELS = 8,     /* panels of b that a task packs once and uses for every band */
+    DIRECT_ROWS = 24,     /* so few rows do not repay packing b */
     DIRECT_BYTES = 32768, /* nor does a b that fits the first-level cache */
-    THIN_COLUMNS = 4,    /* so few columns would leave most lanes empty */
+    THIN_COLUMNS = 4,     /* so few columns would leave most lanes empty */
 };
 
 typedef struct {
@@ -52,9 +52,11 @@ static fm_status multiply_block(void *state, int64_t task, int worker) {
     const product *job = state;
     const fm_matrix *b = job->b;
     int64_t first_row = task / job->column_tasks * job->task_rows, first = task % job->column_tasks * job->task_columns;
-    int64_t end_row = fm_min(job->a->rows, first_row + job->task_rows), end = fm_min(b->columns, first + job->task_columns);
-    bool direct = b->value_stride == sizeof(fm_real) && (end_row - first_row <= DIRECT_ROWS || b->columns <= FM_PANEL ||
-                                                         b->rows * b->columns * (int64_t)sizeof(fm_real) <= DIRECT_BYTES);
+    int64_t end_row = fm_min(job->a->rows, first_row + job->task_rows),
+            end = fm_min(b->columns, first + job->task_columns);
+    bool direct =
+        b->value_stride == sizeof(fm_real) && (end_row - first_row <= DIRECT_ROWS || b->columns <= FM_PANEL ||
+                                               b->rows * b->columns * (int64_t)sizeof(fm_real) <= DIRECT_BYTES);
     fm_arena *arena = &job->scratch[worker];
     arena->top = (fm_arena_mark){0};
     fm_real *panels = direct ? NULL : FM_TAKE(arena, fm_real, fm_min(DEPTH, b->rows) * job->task_columns);
@@ -118,7 +120,8 @@ fm_status FM_TYPED(fm_matmul)(fm_context *context, const fm_matrix *a, const fm_
     bool thin = b->columns <= THIN_COLUMNS && b->rows >= FM_PANEL / 2 && a->value_stride == sizeof(fm_real);
     tasks = job.column_tasks * fm_ceil_divide(a->rows, job.task_rows);
     fm_status status = FM_NO_MEMORY;
-    if (!arena.failed) status = fm_parallel_for(context, workers, tasks, thin ? multiply_thin_block : multiply_block, &job);
+    if (!arena.failed)
+        status = fm_parallel_for(context, workers, tasks, thin ? multiply_thin_block : multiply_block, &job);
     fm_arena_free(&arena);
     return status;
 }

@@ -17,8 +17,8 @@ typedef struct {
 typedef struct {
     struct fm_chunk *first;
     struct fm_brood *children;
-    fm_arena_mark top; /* assign an earlier value to give back all that was taken since; the pages are kept */
-    bool failed;       /* stays set, so a run of allocations needs one check */
+    fm_arena_mark top;          /* assign an earlier value to give back all that was taken since; the pages are kept */
+    bool failed;                /* stays set, so a run of allocations needs one check */
     char padding[FM_ALIGNMENT]; /* keeps neighbouring threads' arenas off each other's cache lines */
 } fm_arena;
 

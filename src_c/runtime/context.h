@@ -42,7 +42,8 @@ typedef struct {
 void fm_context_open(fm_context *context, int n_jobs, double max_seconds, fm_listener listener, void *state);
 void fm_context_close(const fm_context *context);
 
-/* Any thread may call this, and long loops must every few milliseconds. Only the calling thread reaches the listener. */
+/* Any thread may call this, and long loops must every few milliseconds. Only the calling thread reaches the listener.
+ */
 fm_status fm_poll(fm_context *context);
 bool fm_out_of_time(const fm_context *context);
 void fm_report_progress(fm_context *context, double progress);

@@ -18,16 +18,16 @@
 /* For magnitudes below a third of FM_ROUNDER. */
 FM_INLINE fm_vector fm_round(fm_vector v) { return (v + FM_ROUNDER) - FM_ROUNDER; }
 
-/* (2^f - 1) / f for |f| <= 1/2: a Chebyshev fit. */
+/* (2^f - 1) / f for |f| <= 1/2: a fit on Chebyshev nodes. */
 FM_INLINE fm_vector fm_exp2_slope(fm_vector f) {
 #ifdef FM_SINGLE
     static const fm_real coefficients[] = {1.54531629e-4f, 1.33908634e-3f, 9.61808256e-3f,
                                            5.55035711e-2f, 2.40226508e-1f, 6.93147188e-1f};
 #else
-    static const fm_real coefficients[] = {4.4549605981865186e-10, 7.072585949269223e-09, 1.0178062445845774e-07,
-                                           1.321544258792169e-06,  1.525273382983612e-05, 0.0001540353044173605,
-                                           0.0013333558146416936,  0.009618129107606888,  0.0555041086648216,
-                                           0.24022650695910097,    0.6931471805599453};
+    static const fm_real coefficients[] = {7.041923263577725e-09,  1.020852183362834e-07, 1.3215629590371928e-06,
+                                           1.5252658206764617e-05, 0.0001540353004830873, 0.0013333558228392813,
+                                           0.0096181291079336,     0.05550410866446,      0.2402265069590925,
+                                           0.6931471805599497};
 #endif
     fm_vector sum = fm_splat(coefficients[0]);
     FM_UNROLL

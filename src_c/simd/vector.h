@@ -176,7 +176,8 @@ FM_INLINE void fm_transpose(fm_vector square[FM_LANES]) {
 FM_INLINE int fm_store_nonzero(fm_vector v, int32_t first, fm_real *values, int32_t *numbers) {
 #if defined(__AVX512F__)
     unsigned nonzero = FM_BY_PRECISION(_mm512_cmpneq_ps_mask, _mm512_cmpneq_pd_mask)(v, fm_splat(0));
-    __m512i all = _mm512_add_epi32(_mm512_set1_epi32(first), _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15));
+    __m512i all = _mm512_add_epi32(_mm512_set1_epi32(first),
+                                   _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15));
     fm_store(values, FM_X86(maskz_compress)(nonzero, v));
     _mm512_mask_storeu_epi32(numbers, (1u << FM_LANES) - 1, _mm512_maskz_compress_epi32(nonzero, all));
     return __builtin_popcount(nonzero);

@@ -1,7 +1,8 @@
 #include "svm/dual.h"
 
 fm_dual fm_dual_new(fm_dual_form form, int64_t count, fm_arena *arena) {
-    fm_dual dual = {form, count, fm_round_up(count, FM_ROW_PADDING), .multipliers = FM_TAKE(arena, fm_multiplier, count)};
+    fm_dual dual = {form, count, fm_round_up(count, FM_ROW_PADDING),
+                    .multipliers = FM_TAKE(arena, fm_multiplier, count)};
     dual.residuals = FM_TAKE_ZEROED(arena, double, dual.padded);
     for (int side = 0; side < form.sides; side++) {
         dual.rising[side] = FM_TAKE(arena, double, dual.padded);
@@ -35,7 +36,8 @@ double fm_dual_level(const fm_dual *dual, const fm_extremes *extremes, int side)
     return free_rows > 0 ? sum / free_rows : fm_extremes_middle(extremes, side);
 }
 
-/* Subtracts the nonzero changes, with their signs alternating so that the partial sums, and their errors, stay small. */
+/* Subtracts the nonzero changes, with their signs alternating so that the partial sums, and their errors, stay small.
+ */
 static fm_status subtract_changes(fm_kernel_rows *rows, const int64_t *positions, const double *changes, int64_t count,
                                   int64_t columns, fm_workspace *workspace, double *residuals) {
     int64_t *listed = FM_TAKE(workspace->arena, int64_t, count), length = 0;

@@ -36,7 +36,8 @@ static void list_variables(face *f, const fm_dual *dual) {
         for (int side = 0; side < f->sides; side++) {
             if (!fm_dual_is_free(dual, i, side)) continue;
             f->scores[f->count] = dual->residuals[i] + dual->rising[side][i];
-            f->variables[f->count++] = (variable){f->row_count, side, fm_rising_part(&dual->multipliers[i], dual->form, side), false};
+            f->variables[f->count++] =
+                (variable){f->row_count, side, fm_rising_part(&dual->multipliers[i], dual->form, side), false};
         }
         if (f->count > before) f->multipliers[f->row_count] = dual->multipliers[i], f->positions[f->row_count++] = i;
     }
@@ -56,7 +57,8 @@ static void factorise(face *f, double precision) {
     double ridge = largest * precision * (8 + 2 * sqrt((double)n));
     for (int64_t i = 0; i < n; i++)
         for (int64_t j = i; j < n; j++)
-            f->factor[i * n + j] = f->kernel[i * n + j] + largest * (f->variables[i].side == f->variables[j].side) + ridge * (i == j);
+            f->factor[i * n + j] =
+                f->kernel[i * n + j] + largest * (f->variables[i].side == f->variables[j].side) + ridge * (i == j);
 
     for (int64_t k = 0; k < n; k++) {
         double *line = f->factor + k * n + k;
@@ -134,7 +136,8 @@ static int64_t take_step(face *f) {
     }
     if (!(slope > 0 && isfinite(length))) return -1;
     for (int64_t i = 0; i < n; i++)
-        if (f->step[i] != 0) fm_move_coefficient(&f->multipliers[f->variables[i].row], f->variables[i].part, length * f->step[i]);
+        if (f->step[i] != 0)
+            fm_move_coefficient(&f->multipliers[f->variables[i].row], f->variables[i].part, length * f->step[i]);
     add(f->image, -length, n, f->scores);
     return blocker;
 }
@@ -148,15 +151,22 @@ fm_status fm_descend_face(fm_dual *dual, fm_kernel_rows *rows, fm_workspace *wor
 
     fm_workspace bookmark = fm_workspace_bookmark(workspace);
     fm_arena *arena = workspace->arena;
-    face f = {.sides = dual->form.sides, .variables = FM_TAKE(arena, variable, n), .positions = FM_TAKE(arena, int64_t, n),
-              .multipliers = FM_TAKE(arena, fm_multiplier, n), .kernel = FM_TAKE(arena, double, n * n),
-              .factor = FM_TAKE(arena, double, n * n), .scores = FM_TAKE(arena, double, n), .step = FM_TAKE(arena, double, n),
-              .image = FM_TAKE(arena, double, n), .sums = {FM_TAKE(arena, double, n), FM_TAKE(arena, double, n)}};
+    face f = {.sides = dual->form.sides,
+              .variables = FM_TAKE(arena, variable, n),
+              .positions = FM_TAKE(arena, int64_t, n),
+              .multipliers = FM_TAKE(arena, fm_multiplier, n),
+              .kernel = FM_TAKE(arena, double, n *n),
+              .factor = FM_TAKE(arena, double, n *n),
+              .scores = FM_TAKE(arena, double, n),
+              .step = FM_TAKE(arena, double, n),
+              .image = FM_TAKE(arena, double, n),
+              .sums = {FM_TAKE(arena, double, n), FM_TAKE(arena, double, n)}};
     if (arena->failed) return FM_NO_MEMORY;
     list_variables(&f, dual);
     FM_TRY(rows->copy_block(rows, f.positions, f.row_count, workspace, f.factor));
     for (int64_t i = 0; i < n; i++)
-        for (int64_t j = 0; j < n; j++) f.kernel[i * n + j] = f.factor[f.variables[i].row * f.row_count + f.variables[j].row];
+        for (int64_t j = 0; j < n; j++)
+            f.kernel[i * n + j] = f.factor[f.variables[i].row * f.row_count + f.variables[j].row];
     factorise(&f, rows->precision);
     *credit -= factorising;
 

@@ -7,14 +7,15 @@
 
 enum {
     MOST_BATCH_ROWS = 20 * FM_TILE_HEIGHT,
-    BATCH_BYTES = 600 << 10,  /* of converted rows, which each panel reads again from the second-level cache */
-    SURVEY_BYTES = 5 << 20,   /* of rows converted by one task: enough for huge pages */
-    SHORT_ROWS = 4096,        /* rows this short are read back from a CPU cache, so any kernel's are worth keeping */
+    BATCH_BYTES = 600 << 10, /* of converted rows, which each panel reads again from the second-level cache */
+    SURVEY_BYTES = 5 << 20,  /* of rows converted by one task: enough for huge pages */
+    TASKS_FOR_EACH_WORKER = 8,
+    SHORT_ROWS = 2048, /* rows this short are read back from a CPU cache, so any kernel's are worth keeping */
 };
 
 /* Costs in single-precision multiply-adds: of a task, of a value that is worth keeping in main memory, of picking one
  * out of a longer row, of reading one back, and of converting one feature. */
-static const double TASK_WORK = 1e6, WORTH_KEEPING = 100, PICKING_COST = 64, READING_COST = 8, CONVERTING_COST = 40;
+static const double LONGEST_TASK = 2e8, WORTH_KEEPING = 100, PICKING_COST = 64, READING_COST = 8, CONVERTING_COST = 40;
 
 typedef struct matrix {
     fm_kernel_rows interface;
@@ -45,11 +46,11 @@ static int plan_workers(const matrix *m, const fm_workspace *workspace, double w
 }
 
 static fm_status for_each_strip(batch *b, double cost, fm_task task) {
-    double column_work = cost * (double)b->count;
-    double task_work = fm_kernel_is_threadable(&b->matrix->evaluator->kernel) ? TASK_WORK : 500 * TASK_WORK;
+    double column_work = cost * (double)b->count, work = column_work * (double)b->columns;
+    int workers = plan_workers(b->matrix, b->workspace, work);
+    double task_work = workers == 1 ? LONGEST_TASK : fm_smaller(LONGEST_TASK, work / (TASKS_FOR_EACH_WORKER * workers));
     b->strip = fm_round_up(1 + (int64_t)(task_work / column_work), FM_PANEL);
-    return fm_parallel_for(b->workspace->context, plan_workers(b->matrix, b->workspace, column_work * (double)b->columns),
-                           fm_ceil_divide(b->columns, b->strip), task, b);
+    return fm_parallel_for(b->workspace->context, workers, fm_ceil_divide(b->columns, b->strip), task, b);
 }
 
 static void store_tile(void *state, const fm_kernel_tile *tile) {
@@ -69,8 +70,13 @@ static void add_tile(void *state, const fm_kernel_tile *tile) {
 
 static fm_status evaluate_strip(void *state, int64_t strip, int worker) {
     const batch *b = state;
-    fm_kernel_block block = {&b->rows, &b->matrix->points, strip * b->strip, fm_min(b->columns, (strip + 1) * b->strip),
-                             b->positions, b->residuals ? add_tile : store_tile, state};
+    fm_kernel_block block = {&b->rows,
+                             &b->matrix->points,
+                             strip * b->strip,
+                             fm_min(b->columns, (strip + 1) * b->strip),
+                             b->positions,
+                             b->residuals ? add_tile : store_tile,
+                             state};
     return fm_evaluate(b->matrix->evaluator, &block, &b->workspace->scratch[worker]);
 }
 
@@ -128,7 +134,8 @@ static fm_status subtract(fm_kernel_rows *rows, const int64_t *positions, const 
 
     for (int64_t first = 0; first < count; first += size) {
         fm_real weights[MOST_BATCH_ROWS];
-        batch b = {m, workspace, positions + first, fm_min(size, count - first), columns, .weights = weights, .residuals = residuals};
+        batch b = {m,       workspace,          positions + first,     fm_min(size, count - first),
+                   columns, .weights = weights, .residuals = residuals};
         for (int64_t i = 0; i < b.count; i++) weights[i] = (fm_real)-changes[first + i];
         if (m->cache.capacity) FM_TRY(keep_rows(m, b.positions, b.count, workspace));
         FM_TRY(m->cache.capacity ? for_each_strip(&b, READING_COST, add_kept_strip) : evaluate_batch(&b));
@@ -255,16 +262,18 @@ static fm_status survey(fm_kernel_rows *rows, fm_workspace *workspace) {
     bool keep = afford(workspace, bytes);
     survey_job job = {
         .matrix = m,
-        .size = fm_ceil_divide(rows->count, keep ? workers * (1 + (int64_t)(bytes / SURVEY_BYTES / workers / 2)) : 1 + (int64_t)(bytes / BATCH_BYTES)),
+        .size = fm_ceil_divide(rows->count, keep ? workers * (1 + (int64_t)(bytes / SURVEY_BYTES / workers / 2))
+                                                 : 1 + (int64_t)(bytes / BATCH_BYTES)),
         .arenas = keep ? fm_arena_spawn(workspace->arena, workers) : workspace->scratch,
         .kept = keep ? FM_TAKE(workspace->arena, fm_row, leaves * rows->count) : NULL,
-        .norms = FM_TAKE_ZEROED(workspace->arena, double, workers * leaves),
+        .norms = FM_TAKE_ZEROED(workspace->arena, double, workers *leaves),
     };
     rows->remoteness = FM_TAKE_ZEROED(workspace->arena, double, rows->count);
     if (workspace->arena->failed) return FM_NO_MEMORY;
     FM_TRY(fm_parallel_for(workspace->context, workers, fm_ceil_divide(rows->count, job.size), survey_run, &job));
 
-    for (int i = leaves; i < workers * leaves; i++) job.norms[i % leaves] = fm_larger(job.norms[i % leaves], job.norms[i]);
+    for (int i = leaves; i < workers * leaves; i++)
+        job.norms[i % leaves] = fm_larger(job.norms[i % leaves], job.norms[i]);
     rows->rounding = fm_estimate_rounding(m->evaluator, job.norms, job.norms);
     m->points.rows = job.kept;
     return FM_OK;
@@ -277,7 +286,13 @@ fm_status FM_TYPED(fm_kernel_rows_open)(const fm_kernel *kernel, const fm_sample
     if (arena->failed) return FM_NO_MEMORY;
     *m = (matrix){.evaluator = evaluator, .points = {samples, ids, .count = count}};
     FM_TRY(fm_evaluator_open(evaluator, kernel, &m->points, arena));
-    m->interface = (fm_kernel_rows){count, FM_EPSILON, survey, .narrow = narrow, .solve_block = solve_block, .copy_block = copy_block, .subtract = subtract};
+    m->interface = (fm_kernel_rows){count,
+                                    FM_EPSILON,
+                                    survey,
+                                    .narrow = narrow,
+                                    .solve_block = solve_block,
+                                    .copy_block = copy_block,
+                                    .subtract = subtract};
     *rows = &m->interface;
     return FM_OK;
 }

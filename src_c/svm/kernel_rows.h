@@ -46,7 +46,7 @@ struct fm_kernel_rows {
     fm_status (*solve_block)(fm_kernel_rows *rows, const int64_t *positions, const fm_smo_block *block,
                              fm_workspace *workspace, int64_t *steps);
     fm_status (*copy_block)(fm_kernel_rows *rows, const int64_t *positions, int64_t count, fm_workspace *workspace,
- double *out);
+                            double *out);
     /* residuals[j] -= the sum over i of changes[i] K[positions[i]][j], for j below `columns`. */
     fm_status (*subtract)(fm_kernel_rows *rows, const int64_t *positions, const double *changes, int64_t count,
                           int64_t columns, fm_workspace *workspace, double *residuals);

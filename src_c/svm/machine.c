@@ -4,7 +4,7 @@
 #include "svm/machine.h"
 
 enum {
-    FEW_LINES = 4,    /* would leave most lanes of a tile product empty */
+    FEW_LINES = 4, /* would leave most lanes of a tile product empty */
     LINES_AT_ONCE = 64,
 };
 
@@ -33,9 +33,15 @@ static void add_segment(const summation *s, const fm_kernel_tile *tile, int64_t 
     for (int64_t line = 0; line < model->lines; line += LINES_AT_ONCE) {
         fm_real products[FM_TILE_HEIGHT * LINES_AT_ONCE];
         int64_t lines = fm_min(LINES_AT_ONCE, model->lines - line);
-        fm_tile product = {.a = rows, .a_step = 1, .b = s->machine->coefficients + (few ? first : first * model->lines + line),
-                           .b_stride = few ? model->count : model->lines, .c = products, .c_stride = lines,
-                           .rows = tile->rows, .columns = lines, .depth = end - first};
+        fm_tile product = {.a = rows,
+                           .a_step = 1,
+                           .b = s->machine->coefficients + (few ? first : first * model->lines + line),
+                           .b_stride = few ? model->count : model->lines,
+                           .c = products,
+                           .c_stride = lines,
+                           .rows = tile->rows,
+                           .columns = lines,
+                           .depth = end - first};
         (few ? fm_compute()->multiply_transposed : fm_compute()->multiply)(&product);
 
         int64_t stride = model->groups * model->lines;

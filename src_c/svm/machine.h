@@ -7,8 +7,8 @@
 typedef struct fm_machine fm_machine;
 
 struct fm_machine {
-    fm_arena arena; /* holds the machine itself */
-    double cost;    /* of one sample, in single-precision multiply-adds */
+    fm_arena arena;  /* holds the machine itself */
+    double cost;     /* of one sample, in single-precision multiply-adds */
     double rounding; /* of the worst kernel value between support vectors */
 
     /* sums[sample][group][line] = the group's kernel values times that line's coefficients. rounding[sample] is how

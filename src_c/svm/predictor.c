@@ -34,7 +34,8 @@ typedef struct {
 
 /* From values[group][line] to one for each output. */
 static void collect_outputs(const fm_svm_model *model, const double *values, const double *bases, double *outputs) {
-    for (int64_t line = 0; model->groups == 1 && line < model->lines; line++) outputs[line] = values[line] + bases[line];
+    for (int64_t line = 0; model->groups == 1 && line < model->lines; line++)
+        outputs[line] = values[line] + bases[line];
     for (int64_t i = 0; i < model->groups; i++)
         for (int64_t j = i + 1; j < model->groups; j++)
             *outputs++ = values[i * model->lines + j - 1] + values[j * model->lines + i] + *bases++;
@@ -53,7 +54,8 @@ static void measure_coefficients(fm_svm_predictor *predictor, double *scratch) {
                 values[group * model->lines + line] = sum;
             }
         collect_outputs(model, values, zeros, predictor->sizes);
-        if (power == 2) predictor->largest_norm = sqrt(predictor->sizes[fm_winner(predictor->sizes, predictor->outputs)]);
+        if (power == 2)
+            predictor->largest_norm = sqrt(predictor->sizes[fm_winner(predictor->sizes, predictor->outputs)]);
     }
 }
 
@@ -91,7 +93,8 @@ static bool wants_winners(fm_prediction prediction) {
 
 static bool is_in_doubt(const prediction_job *job, const double *outputs, double rounding, double *scratch) {
     const fm_svm_predictor *predictor = job->predictor;
-    if (!wants_winners(job->prediction) && !(rounding * predictor->largest_norm <= predictor->model.tolerance)) return true;
+    if (!wants_winners(job->prediction) && !(rounding * predictor->largest_norm <= predictor->model.tolerance))
+        return true;
     bool by_score = job->prediction == FM_SCORE_WINNERS || job->prediction == FM_PROBABILITIES_BY_SCORE;
     return predictor->model.classes &&
            fm_vote_is_in_doubt(outputs, predictor->sizes, rounding, predictor->model.classes, by_score, scratch);
@@ -111,7 +114,8 @@ static void write_sample(const prediction_job *job, int64_t sample, double *outp
     if (wants_winners(job->prediction))
         ((int64_t *)job->out)[sample] = fm_winner(votes, classes);
     else if (job->prediction != FM_CLASS_SCORES)
-        fm_class_probabilities(outputs, model->slopes, model->offsets, classes, fm_winner(votes, classes), scratch, votes);
+        fm_class_probabilities(outputs, model->slopes, model->offsets, classes, fm_winner(votes, classes), scratch,
+                               votes);
 }
 
 /* Writes the samples that the machine can settle, and leaves the others at the front of `ids`. */
@@ -120,9 +124,9 @@ static fm_status settle(const prediction_job *job, const fm_machine *machine, in
     const fm_svm_predictor *predictor = job->predictor;
     const fm_svm_model *model = &predictor->model;
     int64_t stride = model->groups * model->lines, unsettled = 0;
-    double *sums = FM_TAKE(arena, double, *count * stride), *rounding = FM_TAKE(arena, double, *count);
+    double *sums = FM_TAKE(arena, double, *count *stride), *rounding = FM_TAKE(arena, double, *count);
     double *outputs = FM_TAKE(arena, double, predictor->outputs);
-    double *scratch = FM_TAKE(arena, double, model->classes * (model->classes + 1));
+    double *scratch = FM_TAKE(arena, double, model->classes *(model->classes + 1));
     if (!machine || arena->failed) return FM_NO_MEMORY;
     if (!machine->sum) return FM_OVERFLOW;
     FM_TRY(machine->sum(machine, job->samples, ids, *count, arena, sums, rounding));
@@ -160,7 +164,8 @@ fm_status fm_svm_predict(fm_context *context, fm_svm_predictor *predictor, const
     const fm_machine *machine = machine_for(predictor, single);
     if (!machine) return FM_NO_MEMORY;
     prediction_job job = {predictor, samples, prediction, out,
-                          .single = single && machine->rounding * predictor->largest_norm < HOPELESS_ERROR ? machine : NULL};
+                          .single =
+                              single && machine->rounding * predictor->largest_norm < HOPELESS_ERROR ? machine : NULL};
 
     int workers = fm_kernel_is_threadable(model->kernel) ? fm_plan_workers(context, machine->cost * (double)rows) : 1;
     int64_t fitting = fm_max(1, BLOCK_SUMS / (model->groups * model->lines));
@@ -168,7 +173,9 @@ fm_status fm_svm_predict(fm_context *context, fm_svm_predictor *predictor, const
                        fm_max(1, fm_ceil_divide(rows, workers)));
     fm_arena arena = {0};
     job.scratch = workers > 1 ? fm_arena_spawn(&arena, workers) : &arena;
-    fm_status status = arena.failed ? FM_NO_MEMORY : fm_parallel_for(context, workers, fm_ceil_divide(rows, job.block), predict_block, &job);
+    fm_status status = arena.failed
+                           ? FM_NO_MEMORY
+                           : fm_parallel_for(context, workers, fm_ceil_divide(rows, job.block), predict_block, &job);
     fm_arena_free(&arena);
     return status;
 }

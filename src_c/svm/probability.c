@@ -79,7 +79,8 @@ fm_status fm_svm_fit_sigmoids(fm_context *context, const fm_svm_task *task, cons
 
 static double pair_probability(double decision, double slope, double offset) {
     double z = -(slope * decision + offset), least = -AGREEING_SLOPE * slope * decision;
-    return fm_clamp(logistic(decision > 0 ? fm_larger(z, least) : fm_smaller(z, least)), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY);
+    return fm_clamp(logistic(decision > 0 ? fm_larger(z, least) : fm_smaller(z, least)), LEAST_PROBABILITY,
+                    1 - LEAST_PROBABILITY);
 }
 
 /* Minimises p'Qp with sum(p) = 1. Each step solves for one class, so that its entry of Qp equals p'Qp. */

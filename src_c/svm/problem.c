@@ -26,11 +26,13 @@ fm_problem fm_problem_new(const fm_svm_settings *settings, int64_t count, fm_are
 void fm_problem_set_row(fm_problem *problem, int64_t row, double target, double weight, double start) {
     fm_formulation formulation = problem->settings->formulation;
     bool regression = formulation == FM_EPSILON_SVR || formulation == FM_NU_SVR;
-    double cap = weight == 0 || formulation == FM_NU_SVC || formulation == FM_ONE_CLASS ? weight : weight * problem->settings->C;
+    double cap =
+        weight == 0 || formulation == FM_NU_SVC || formulation == FM_ONE_CLASS ? weight : weight * problem->settings->C;
     double positive_cap = regression || target > 0 ? cap : 0, negative_cap = regression || target < 0 ? cap : 0;
     problem->targets[row] = regression || formulation == FM_C_SVC ? target : 0;
     fm_dual_set(&problem->dual, row,
-                (fm_multiplier){fm_clamp(start, 0, positive_cap), fm_clamp(-start, 0, negative_cap), positive_cap, negative_cap});
+                (fm_multiplier){fm_clamp(start, 0, positive_cap), fm_clamp(-start, 0, negative_cap), positive_cap,
+                                negative_cap});
 }
 
 /* Fills scattered rows to their caps until one part of the multipliers sums to `total`. */
@@ -86,8 +88,10 @@ static fm_status solve_to_scale(fm_problem *problem, fm_solver *solver, fm_kerne
     for (;;) {
         double margin = (level(problem, 1) - level(problem, 0)) / 2, gap = problem->extremes.gap;
         problem->scale = margin > least_margin ? margin : fm_larger(gap, least_margin);
-        if (solver->outcome == FM_CONVERGED && margin <= least_margin && gap <= least_margin) solver->outcome = FM_NO_MARGIN;
-        if (solver->outcome != FM_CONVERGED || (margin > least_margin && gap <= fm_problem_tolerance(problem))) return FM_OK;
+        if (solver->outcome == FM_CONVERGED && margin <= least_margin && gap <= least_margin)
+            solver->outcome = FM_NO_MARGIN;
+        if (solver->outcome != FM_CONVERGED || (margin > least_margin && gap <= fm_problem_tolerance(problem)))
+            return FM_OK;
         double tolerance = margin > gap ? 0.9 * fm_problem_tolerance(problem) : PASS_REDUCTION * gap;
         FM_TRY(fm_solve(solver, &problem->dual, rows, tolerance, &problem->extremes));
     }

@@ -1,19 +1,20 @@
-#include <stdlib.h>
-#include <stdio.h>
-#include "svm/face.h"
 #include "svm/solver.h"
+#include "svm/face.h"
 #include "svm/working_set.h"
 
-#define TUNE(name, value) ({ static double v = -1; if (v < 0) v = getenv(name) ? atof(getenv(name)) : value; v; })
-
 enum {
-    MOST_BLOCK_STEPS = 100000, /* a few tens of milliseconds, so that polls keep coming */
+    STEPS_FOR_EACH_ROW = 10, /* of a block, before the rows outside it have their say */
+    WHOLE_SET_STEPS = 20000, /* of a block that leaves no row out, before Newton's method and polling have theirs */
+    FEWEST_TO_SHRINK = 256,
+    STEP_OVERHEAD = 200, /* a step costs two multiply-adds for each row of its block, and for this many more */
 };
-#define FEWEST_TO_SHRINK TUNE("FEWEST", 256)
-#define BLOCK_REDUCTION TUNE("BLOCK", 0.1)
-#define NARROW_REDUCTION TUNE("NARROW", 0.003)
-#define NARROW_SHARE TUNE("SHARE", 0.3)
-static const double GREATEST_BLOCK_REDUCTION = 1e-3;
+
+/* How far the gap is narrowed before the rows left out are heard from: by a block, by a block that leaves none out
+ * (which is all that its single-precision scores allow), and by the active rows. */
+static const double BLOCK_REDUCTION = 0.1, WHOLE_SET_REDUCTION = 1e-3, ACTIVE_REDUCTION = 0.003;
+
+/* Active rows repay a matrix of their own when they are no more than this share. */
+static const double ACTIVE_SHARE = 0.3;
 
 static fm_status solve_working_set(fm_solver *solver, fm_dual *dual, fm_kernel_rows *rows, fm_working_set *set,
                                    const fm_extremes *extremes, double tolerance, int64_t *moved) {
@@ -25,24 +26,24 @@ static fm_status solve_working_set(fm_solver *solver, fm_dual *dual, fm_kernel_r
     for (int64_t i = 0; i < set->count; i++)
         multipliers[i] = dual->multipliers[set->positions[i]], residuals[i] = dual->residuals[set->positions[i]];
 
-    double reduction = set->count == dual->count ? GREATEST_BLOCK_REDUCTION : BLOCK_REDUCTION;
+    bool whole = set->count == dual->count;
     fm_smo_block block = {
         .count = set->count,
         .multipliers = multipliers,
         .residuals = residuals,
         .form = dual->form,
         .gap = extremes->gap,
-        .tolerance = fm_larger(reduction * extremes->gap, tolerance * TUNE("INNER", 0.5)),
-        .max_steps = fm_min(set->count == dual->count ? MOST_BLOCK_STEPS : set->count * TUNE("STEPS", 10), solver->max_steps - solver->steps),
+        .tolerance = fm_larger((whole ? WHOLE_SET_REDUCTION : BLOCK_REDUCTION) * extremes->gap, tolerance / 2),
+        .max_steps =
+            fm_min(whole ? WHOLE_SET_STEPS : STEPS_FOR_EACH_ROW * set->count, solver->max_steps - solver->steps),
     };
     for (int side = 0; side < dual->form.sides; side++) block.centres[side] = fm_extremes_middle(extremes, side);
     int64_t steps;
     FM_TRY(rows->solve_block(rows, set->positions, &block, solver->workspace, &steps));
     solver->steps += steps;
-    if (solver->steps > solver->easy_steps * TUNE("EASY", 1)) solver->credit += (double)(steps * (set->count + 200)) * TUNE("CREDIT", 2);
+    if (solver->steps > solver->easy_steps) solver->credit += (double)(2 * steps * (set->count + STEP_OVERHEAD));
     fm_working_set_review(set, dual, multipliers);
     FM_TRY(fm_dual_move(dual, rows, set->positions, multipliers, set->count, solver->workspace, moved));
-    if (TUNE("TRACE", 0)) printf("n %ld gap %.4f set %ld kept %ld steps %ld moved %ld\n", dual->count, extremes->gap, set->count, set->kept, steps, *moved);
     fm_workspace_rewind(solver->workspace, &bookmark);
     return FM_OK;
 }
@@ -65,7 +66,7 @@ static int64_t list_active_rows(const fm_dual *dual, const fm_extremes *extremes
 static fm_status solve_active_rows(fm_solver *solver, fm_dual *dual, fm_kernel_rows *rows, const fm_extremes *extremes,
                                    double tolerance, int64_t *moved) {
     fm_workspace *workspace = solver->workspace, bookmark = fm_workspace_bookmark(workspace);
-    int64_t most = (int64_t)(NARROW_SHARE * (double)dual->count);
+    int64_t most = (int64_t)(ACTIVE_SHARE * (double)dual->count);
     int64_t *positions = FM_TAKE(workspace->arena, int64_t, most + 1);
     if (!positions) return FM_NO_MEMORY;
     int64_t count = list_active_rows(dual, extremes, most, positions);
@@ -77,10 +78,9 @@ static fm_status solve_active_rows(fm_solver *solver, fm_dual *dual, fm_kernel_r
             fm_dual_set(&active, i, dual->multipliers[positions[i]]);
             active.residuals[i] = dual->residuals[positions[i]];
         }
-        tolerance = fm_larger(tolerance, NARROW_REDUCTION * extremes->gap);
+        tolerance = fm_larger(tolerance, ACTIVE_REDUCTION * extremes->gap);
         FM_TRY(fm_solve(solver, &active, active_rows, tolerance, &(fm_extremes){0}));
         FM_TRY(fm_dual_move(dual, rows, positions, active.multipliers, count, workspace, moved));
-    if (TUNE("TRACE", 0)) printf("back to %ld moved %ld\n", dual->count, *moved);
     }
     fm_workspace_rewind(workspace, &bookmark);
     return FM_OK;
@@ -107,7 +107,8 @@ fm_status fm_solve(fm_solver *solver, fm_dual *dual, fm_kernel_rows *rows, doubl
         if (solver->steps >= solver->max_steps) solver->outcome = FM_STEP_LIMIT;
         if (fm_out_of_time(workspace->context)) solver->outcome = FM_TIME_LIMIT;
         if (reports_progress)
-            fm_report_progress(workspace->context, log(first_gap / fm_larger(extremes->gap, tolerance)) / log(first_gap / tolerance));
+            fm_report_progress(workspace->context,
+                               log(first_gap / fm_larger(extremes->gap, tolerance)) / log(first_gap / tolerance));
         FM_TRY(fm_poll(workspace->context));
     }
     if (extremes->gap <= tolerance) solver->outcome = FM_CONVERGED;

@@ -7,7 +7,7 @@
 typedef struct {
     fm_workspace *workspace;
     bool shrinking;
-    bool tour;               /* see working_set.h */
+    bool tour; /* see working_set.h */
     bool reports_progress;
     int64_t steps, max_steps;
     int64_t easy_steps; /* a problem that takes more is ill-conditioned */

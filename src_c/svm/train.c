@@ -85,7 +85,8 @@ static fm_status set_up(const training *t, const worker_state *w, int64_t varian
     for (int64_t i = 0; i < w->count; i++) {
         int64_t at = variant * task->count + w->positions[i];
         double target = task->targets ? task->targets[at] : i < w->first_count ? 1 : -1;
-        fm_problem_set_row(problem, i, target, task->weights[at], t->solution->coefficients[place_of(task, w, variant, i)]);
+        fm_problem_set_row(problem, i, target, task->weights[at],
+                           t->solution->coefficients[place_of(task, w, variant, i)]);
     }
     return fm_problem_make_feasible(problem);
 }
@@ -128,7 +129,8 @@ static fm_status train_problem(void *state, int64_t index, int worker) {
         FM_TRY(load_rows(t, w, false));
         FM_TRY(fm_problem_solve(&problem, &solver, w->rows));
         /* Very many updates make even double-precision residuals drift. */
-        if (solver.outcome == FM_CONVERGED && solver.steps > solver.easy_steps) FM_TRY(fm_problem_solve(&problem, &solver, w->rows));
+        if (solver.outcome == FM_CONVERGED && solver.steps > solver.easy_steps)
+            FM_TRY(fm_problem_solve(&problem, &solver, w->rows));
     }
 
     fm_svm_report report = fm_problem_report(&problem, &solver);
@@ -144,7 +146,8 @@ static fm_status train_problem(void *state, int64_t index, int worker) {
 
 static bool single_may_do(const training *t) {
     const fm_svm_settings *settings = t->settings;
-    double weight = 0, C = settings->formulation == FM_NU_SVC || settings->formulation == FM_ONE_CLASS ? 1 : settings->C;
+    double weight = 0,
+           C = settings->formulation == FM_NU_SVC || settings->formulation == FM_ONE_CLASS ? 1 : settings->C;
     for (int64_t i = 0; i < t->task->variants * t->task->count; i++) weight += t->task->weights[i];
     weight /= (double)(t->task->variants * t->task->count);
     return t->all_rows->rounding * C * weight <= HOPEFUL_ROUNDING * settings->tolerance;
@@ -164,7 +167,9 @@ static fm_status survey_rows(training *t, fm_workspace *workspace) {
     return t->all_rows->survey(t->all_rows, workspace);
 }
 
-static double typical_rows(const fm_svm_task *task) { return (double)task->count * fm_smaller(1, 2 / (double)task->classes); }
+static double typical_rows(const fm_svm_task *task) {
+    return (double)task->count * fm_smaller(1, 2 / (double)task->classes);
+}
 
 static double choose_budget(const training *t) {
     if (t->settings->cache_bytes > 0) return t->settings->cache_bytes;
@@ -179,7 +184,8 @@ static fm_status train_all(void *state) {
     bool apart = t->problems >= (rows < SMALL_PROBLEM ? t->threads : 2 * t->threads);
     int workers = apart ? t->threads : 1;
 
-    fm_arena *arena = t->arena + 1, *scratch = fm_arena_spawn(arena, t->threads), *own = fm_arena_spawn(arena, 2 * workers);
+    fm_arena *arena = t->arena + 1, *scratch = fm_arena_spawn(arena, t->threads),
+             *own = fm_arena_spawn(arena, 2 * workers);
     t->workers = FM_TAKE(arena, worker_state, workers);
     if (arena->failed) return FM_NO_MEMORY;
     double budget = fm_larger(0, choose_budget(t) - VECTOR_BYTES * rows * workers);
@@ -198,7 +204,8 @@ fm_status fm_svm_train(fm_context *context, const fm_svm_settings *settings, con
                        const fm_svm_solution *solution) {
     fm_arena arenas[2] = {0}; /* for the surveyed rows, and for all else */
     training t = {context, settings, task, solution, arenas, .problems = task->variants * fm_pair_count(task->classes)};
-    double rows = typical_rows(task), depth = fm_matrix_stored(task->samples->sources) / (double)task->samples->sources->rows;
+    double rows = typical_rows(task),
+           depth = fm_matrix_stored(task->samples->sources) / (double)task->samples->sources->rows;
     double work = (double)t.problems * rows * rows * (depth + 100);
     t.threads = fm_kernel_is_threadable(task->kernel) ? fm_plan_workers(context, work) : 1;
     fm_status status = fm_with_team(context, t.threads, train_all, &t);

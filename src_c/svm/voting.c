@@ -26,8 +26,8 @@ int64_t fm_winner(const double *votes, int64_t classes) {
     return winner;
 }
 
-bool fm_vote_is_in_doubt(const double *decisions, const double *sizes, double rounding, int64_t classes, bool ties_matter,
-                         double *scratch) {
+bool fm_vote_is_in_doubt(const double *decisions, const double *sizes, double rounding, int64_t classes,
+                         bool ties_matter, double *scratch) {
     bool any_close = false;
     for (int64_t pair = 0; pair < classes * (classes - 1) / 2; pair++)
         any_close |= !(fabs(decisions[pair]) > rounding * sizes[pair]);

@@ -12,8 +12,8 @@ int64_t fm_winner(const double *votes, int64_t classes);
 
 /* Whether the winner could change, or tie, if each decision moved by `rounding` times its pair's size. `scratch` holds
  * two values for each class. */
-bool fm_vote_is_in_doubt(const double *decisions, const double *sizes, double rounding, int64_t classes, bool ties_matter,
-                         double *scratch);
+bool fm_vote_is_in_doubt(const double *decisions, const double *sizes, double rounding, int64_t classes,
+                         bool ties_matter, double *scratch);
 
 /* `scratch` holds classes * (classes + 1) values. */
 void fm_class_probabilities(const double *decisions, const double *slopes, const double *offsets, int64_t classes,

@@ -1,11 +1,15 @@
-#include <stdlib.h>
 #include "svm/working_set.h"
 
-#define TUNE(name, value) ({ static double v = -1; if (v < 0) v = getenv(name) ? atof(getenv(name)) : value; v; })
-#define MOST_KEPT ((int64_t)TUNE("KEPT", 128))
-#define MOST_INTAKE ((int64_t)TUNE("INTAKE", 256))
-#define LEAST_INTAKE ((int64_t)TUNE("LEAST", 32))
-#define WHOLE_SET ((int64_t)TUNE("WHOLE", 128))
+enum {
+    MOST_KEPT = 256, /* with the intake, a block that mostly fits the second-level cache */
+    MOST_INTAKE = 512,
+    LEAST_INTAKE = 32,
+    WHOLE_SET = 128, /* so few rows make one block */
+    /* The intake is this many times the new rows that moved. A larger block costs more, but saves rounds. */
+    INTAKE_PER_MOVE = 3,
+    /* With many support vectors it grows anyway, because each round passes over all the rows. */
+    MOVES_PER_INTAKE = 4,
+};
 
 fm_working_set fm_working_set_new(const fm_dual *dual, bool tour, fm_arena *arena) {
     return (fm_working_set){
@@ -49,10 +53,10 @@ static void admit_violators(fm_working_set *set, const fm_dual *dual, const fm_e
     if (!(gap > 0)) return;
     for (int falling = 0; falling < 2; falling++) {
         int64_t best[FM_MAX_BLOCK];
-        int64_t found = fm_compute()->best_scores(dual->residuals, falling ? dual->falling[side] : dual->rising[side],
-                                                  dual->padded, falling ? extremes->top[side] : extremes->bottom[side],
-                                                  (falling ? -1 : 1) / gap, set->ranks,
-                                                  set->intake / 2 / dual->form.sides, best);
+        int64_t found =
+            fm_compute()->best_scores(dual->residuals, falling ? dual->falling[side] : dual->rising[side], dual->padded,
+                                      falling ? extremes->top[side] : extremes->bottom[side], (falling ? -1 : 1) / gap,
+                                      set->ranks, set->intake / 2 / dual->form.sides, best);
         for (int64_t i = 0; i < found; i++) admit(set, best[i]);
     }
 }
@@ -73,5 +77,7 @@ void fm_working_set_review(fm_working_set *set, const fm_dual *dual, const fm_mu
     int64_t moved = 0;
     for (int64_t i = set->kept; i < set->count; i++)
         moved += fm_coefficient(&solved[i]) != fm_coefficient(&dual->multipliers[set->positions[i]]);
-    set->intake = (int64_t)fm_clamp(TUNE("GROW", 3) * (double)moved, LEAST_INTAKE, MOST_INTAKE);
+    set->all_moved += moved;
+    int64_t wanted = fm_max(INTAKE_PER_MOVE * moved, set->all_moved / MOVES_PER_INTAKE);
+    set->intake = fm_min(MOST_INTAKE, fm_max(LEAST_INTAKE, wanted));
 }

@@ -7,9 +7,10 @@
 typedef struct {
     int64_t *positions;
     int64_t count;
-    int64_t kept;     /* the first positions, which the last block had too */
-    int64_t intake;   /* how many violators to add */
-    int64_t toured;   /* rows that have been offered in the tour's order */
+    int64_t kept;      /* the first positions, which the last block had too */
+    int64_t intake;    /* how many violators to add */
+    int64_t all_moved; /* new rows that have moved, in all rounds */
+    int64_t toured;    /* rows that have been offered in the tour's order */
     bool *is_member;
     int16_t *ranks;
 } fm_working_set;

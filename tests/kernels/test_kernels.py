@@ -42,17 +42,33 @@ class Doubled(RBF):
         return 2 * super().diag(X)
 
 
-LEAVES = [RBF(1.7), *(Matern(1.3, nu=nu) for nu in (0.5, 1.5, 2.5, np.inf)), RationalQuadratic(0.8, 2.5), ExpSineSquared(1.2, 3), DotProduct(0.5), WhiteKernel(0.3)]
+LEAVES = [
+    RBF(1.7),
+    *(Matern(1.3, nu=nu) for nu in (0.5, 1.5, 2.5, np.inf)),
+    RationalQuadratic(0.8, 2.5),
+    ExpSineSquared(1.2, 3),
+    DotProduct(0.5),
+    WhiteKernel(0.3),
+]
 TREES = st.recursive(
     st.sampled_from(LEAVES),
-    lambda tree: st.builds(lambda a, b: a + b, tree, tree)
-    | st.builds(lambda a, b: 0.7 * a * b, tree, tree)
-    | st.builds(lambda a: a**2, tree)
-    | st.builds(lambda a: Weighted(a, bump), tree)
-    | st.builds(lambda a: OnColumns(a, [-1, 0]), tree),
+    lambda tree: (
+        st.builds(lambda a, b: a + b, tree, tree)
+        | st.builds(lambda a, b: 0.7 * a * b, tree, tree)
+        | st.builds(lambda a: a**2, tree)
+        | st.builds(lambda a: Weighted(a, bump), tree)
+        | st.builds(lambda a: OnColumns(a, [-1, 0]), tree)
+    ),
     max_leaves=4,
 )
-OURS = [Polynomial(3, 0.4), Sigmoid(0.2, 0.1), Laplacian(0.3), Periodic(1.5, 2.5), OnColumns(RBF([1, 2]), [0, 2]), Weighted(Matern(), bump)]
+OURS = [
+    Polynomial(3, 0.4),
+    Sigmoid(0.2, 0.1),
+    Laplacian(0.3),
+    Periodic(1.5, 2.5),
+    OnColumns(RBF([1, 2]), [0, 2]),
+    Weighted(Matern(), bump),
+]
 
 
 @given(kernel=TREES, rows=st.integers(1, 210), columns=st.integers(1, 70), features=st.integers(1, 20))
@@ -66,7 +82,11 @@ def test_trees_equal_scikit_learns_values(kernel, rows, columns, features, cpu_l
 
 
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
-@pytest.mark.parametrize("X", [labelled(70)[0], labelled(70, 40)[0].clip(1.2) - 1.2, documents(70)[0].toarray()], ids=["dense", "sparse", "wide"])
+@pytest.mark.parametrize(
+    "X",
+    [labelled(70)[0], labelled(70, 40)[0].clip(1.2) - 1.2, documents(70)[0].toarray()],
+    ids=["dense", "sparse", "wide"],
+)
 def test_formulas(X, container, cpu_level):
     lengths = np.linspace(1, 2, X.shape[1])
     expectations = [
@@ -115,7 +135,9 @@ def test_a_kernel_object_equals_its_matrix(kernel, machine):
     precomputed.fit(kernel(train), y[:300])
     assert_allclose(direct.dual_objective_, precomputed.dual_objective_, rtol=1e-8)
     assert_allclose(direct.predict(test), precomputed.predict(kernel(test, train)), atol=1e-5)
-    assert_allclose(clone(direct).set_params(tol=1e-3).fit(train, y[:300]).dual_objective_, precomputed.dual_objective_, rtol=1e-4)
+    assert_allclose(
+        clone(direct).set_params(tol=1e-3).fit(train, y[:300]).dual_objective_, precomputed.dual_objective_, rtol=1e-4
+    )
 
 
 def test_a_callable_is_called_on_blocks():
@@ -126,7 +148,9 @@ def test_a_callable_is_called_on_blocks():
         sizes.append(len(left) * len(right))
         return rbf_kernel(left, right, gamma=0.1)
 
-    assert_allclose(SVC(kernel=kernel).fit(X, y).decision_function(X), SVC(gamma=0.1).fit(X, y).decision_function(X), atol=5e-3)
+    assert_allclose(
+        SVC(kernel=kernel).fit(X, y).decision_function(X), SVC(gamma=0.1).fit(X, y).decision_function(X), atol=5e-3
+    )
     assert max(sizes) < len(X) ** 2 / 10
 
 

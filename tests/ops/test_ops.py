@@ -32,10 +32,21 @@ def test_matmul_has_the_same_bits_on_any_threads():
 def test_smo_agrees_with_libsvm(epsilon):
     X, y = wavy() if epsilon else labelled()
     y, K = y if epsilon else 2 * y - 1, rbf_kernel(X, gamma=0.3)
-    theirs = (sklearn.svm.SVR(epsilon=epsilon) if epsilon else sklearn.svm.SVC()).set_params(C=2, gamma=0.3, tol=1e-7).fit(X, y)
-    for result in (smo(K, y, 2, epsilon=epsilon, tol=1e-7), smo(X, y, 2, epsilon=epsilon, kernel="rbf", gamma=0.3, tol=1e-7)):
+    theirs = (
+        (sklearn.svm.SVR(epsilon=epsilon) if epsilon else sklearn.svm.SVC())
+        .set_params(C=2, gamma=0.3, tol=1e-7)
+        .fit(X, y)
+    )
+    for result in (
+        smo(K, y, 2, epsilon=epsilon, tol=1e-7),
+        smo(X, y, 2, epsilon=epsilon, kernel="rbf", gamma=0.3, tol=1e-7),
+    ):
         assert result.converged
-        assert_allclose(K @ result.coefficients + result.intercept, getattr(theirs, "decision_function", theirs.predict)(X), atol=1e-4)
+        assert_allclose(
+            K @ result.coefficients + result.intercept,
+            getattr(theirs, "decision_function", theirs.predict)(X),
+            atol=1e-4,
+        )
 
 
 def test_smo_complains():

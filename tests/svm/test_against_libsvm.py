@@ -114,7 +114,9 @@ def test_wide_sparse_rows(parameters, cpu_level):
 @pytest.mark.parametrize("break_ties", [False, True])
 def test_votes_and_class_scores(break_ties, cpu_level):
     X, y = labelled(900, classes=9, noise=2)
-    ours, theirs = (module.SVC(tol=1e-7, break_ties=break_ties).fit(X[:500], y[:500]) for module in (fastml.svm, sklearn.svm))
+    ours, theirs = (
+        module.SVC(tol=1e-7, break_ties=break_ties).fit(X[:500], y[:500]) for module in (fastml.svm, sklearn.svm)
+    )
     assert_allclose(ours.decision_function(X[500:]), theirs.decision_function(X[500:]), atol=1e-4)
     assert_array_equal(ours.predict(X[500:]), theirs.predict(X[500:]))
 

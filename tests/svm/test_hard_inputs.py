@@ -99,7 +99,9 @@ def test_whole_weights_equal_repeated_rows(model):
 def test_untidy_csr(wide):
     X, y = documents() if wide else labelled()
     tidy = sp.csr_array(X)
-    backwards = np.concatenate([np.arange(end - 1, start - 1, -1) for start, end in zip(tidy.indptr, tidy.indptr[1:], strict=False)])
+    backwards = np.concatenate(
+        [np.arange(end - 1, start - 1, -1) for start, end in zip(tidy.indptr, tidy.indptr[1:], strict=False)]
+    )
     untidy = tidy.copy()
     untidy.data, untidy.indices = tidy.data[backwards].repeat(2) / 2, tidy.indices[backwards].repeat(2).astype(np.int64)
     untidy.indptr = 2 * tidy.indptr.astype(np.int64)

@@ -18,7 +18,11 @@ CLASSIFIERS = [
     {"multi_class": "crammer_singer"},
     {"class_weight": {0: 3, 1: 0.5}},
 ]
-REGRESSORS = [{}, {"epsilon": 0.3}, *({"loss": "squared_epsilon_insensitive", "epsilon": 0.2, "dual": dual} for dual in (True, False))]
+REGRESSORS = [
+    {},
+    {"epsilon": 0.3},
+    *({"loss": "squared_epsilon_insensitive", "epsilon": 0.2, "dual": dual} for dual in (True, False)),
+]
 
 
 def assert_same_model(ours, theirs, X):
@@ -66,7 +70,10 @@ def test_integer_rows_are_predicted_in_blocks():
     assert_allclose(model.decision_function(many), model.decision_function(many.astype(float)), atol=1e-12)
 
 
-@pytest.mark.parametrize("parameters", [{"loss": "hinge", "dual": False}, {"penalty": "l1", "dual": True}, {"penalty": "l1", "loss": "hinge"}])
+@pytest.mark.parametrize(
+    "parameters",
+    [{"loss": "hinge", "dual": False}, {"penalty": "l1", "dual": True}, {"penalty": "l1", "loss": "hinge"}],
+)
 def test_unsupported_combinations(parameters):
     with pytest.raises(ValueError, match="Unsupported set of arguments"):
         LinearSVC(**parameters).fit(*labelled())

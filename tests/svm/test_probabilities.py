@@ -15,7 +15,9 @@ from fastml.svm import SVC, NuSVC
 def test_the_most_probable_class_is_the_predicted_one(sizes, break_ties, dtype):
     rng = np.random.default_rng(0)
     y = np.repeat(np.arange(len(sizes)), sizes)
-    model = SVC(C=10, probability=True, break_ties=break_ties, random_state=0).fit(rng.standard_normal((60, 2)) + y[:, None] / 2, y)
+    model = SVC(C=10, probability=True, break_ties=break_ties, random_state=0).fit(
+        rng.standard_normal((60, 2)) + y[:, None] / 2, y
+    )
     everywhere = rng.uniform(-4, 5, (20_000, 2)).astype(dtype)
     probabilities = model.predict_proba(everywhere)
     assert_array_equal(probabilities.argmax(axis=1), model.predict(everywhere))

@@ -57,7 +57,9 @@ def test_support_vectors_and_steps_are_reported():
 def test_frames_text_labels_and_probability_scores():
     X, y = labelled()
     frame, labels = pd.DataFrame(X, columns=list("abcdef")), pd.Series(np.where(y, "yes", "no"))
-    search = SVCCV(Cs=[1], gammas=["scale"], probability=True, scoring="neg_log_loss", random_state=0).fit(frame, labels)
+    search = SVCCV(Cs=[1], gammas=["scale"], probability=True, scoring="neg_log_loss", random_state=0).fit(
+        frame, labels
+    )
     assert search.feature_names_in_.tolist() == list("abcdef")
     assert -search.best_score_ == pytest.approx(log_loss(labels, search.predict_proba(frame)), abs=0.15)
 
