@@ -28,7 +28,7 @@ lint: setup .venv/has-lint
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 	"$(BIN)/cython-lint" fastml/_core/*.pyx fastml/_core/*.pxi
-	"$(BIN)/clang-format" --dry-run --Werror $(C_SOURCES)
+	@"$(BIN)/clang-format" --dry-run --Werror $(C_SOURCES)
 
 # asv builds and times the last commit. BENCH='.*' runs every workload.
 BENCH ?= ^suite\.quick_

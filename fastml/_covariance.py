@@ -10,6 +10,7 @@ import numpy as np
 
 from fastml._core import native
 from fastml._parameters import COUNT, FINITE, NON_NEGATIVE, one_of
+from fastml._samples import check_finite, count_rows, densified, take_rows
 from fastml._types import Data, Floats, Indices, Matrix
 
 
@@ -85,31 +86,18 @@ def resolve_gamma(
     return 1 / (features * variance) if 0 < variance < math.inf else 1.0
 
 
-def check_finite(X: Matrix, name: str = "X") -> None:
-    """For input that the core may not read in full."""
-    values = X if isinstance(X, np.ndarray) else X.data
-    if values.size and not (np.isfinite(values.min()) and np.isfinite(values.max())):
-        raise ValueError(f"Input {name} contains NaN or infinity. Drop those rows, or fill them in with an imputer.")
+def takes_vectors(kernel: object) -> bool:
+    return isinstance(kernel, str) or getattr(kernel, "requires_vector_input", False)
 
 
 def takes_any_samples(kernel: object, X: Data) -> bool:
     """Whether X goes to the kernel as it is: a user's own kernel may compare strings, graphs or rows of a frame."""
-    if isinstance(kernel, str) or getattr(kernel, "requires_vector_input", False) or hasattr(X, "tocsr"):
+    if takes_vectors(kernel) or hasattr(X, "tocsr"):
         return False
     if isinstance(X, (list, tuple)):
         with suppress(ValueError):  # ragged
             X = np.asarray(X)
     return not (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "fiub")
-
-
-def take_rows(X: Data, rows: Indices) -> Data:
-    if isinstance(X, (list, tuple)):
-        return [X[row] for row in rows]
-    return getattr(X, "iloc", X)[rows]
-
-
-def count_rows(X: Data) -> int:
-    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
 class Covariance:
@@ -135,11 +123,13 @@ class PythonCovariance(Covariance):
         super().__init__((Term(Kind.CALLBACK),))
         self._function = function
 
+    def _take(self, X: Data, rows: Indices) -> Data:
+        return take_rows(X, rows).astype(np.float64) if takes_vectors(self._function) else take_rows(X, rows)
+
     def samples(self, X: Data, against: Data = None) -> native.Samples:
         def block(rows: Indices, columns: Indices) -> Floats:
-            left = take_rows(X, rows)
-            raw = self._function(left, take_rows(X if against is None else against, columns))
-            values = np.array(raw.toarray() if hasattr(raw, "toarray") else raw, dtype=np.float64)
+            raw = self._function(self._take(X, rows), self._take(X if against is None else against, columns))
+            values = np.array(densified(raw), dtype=np.float64)
             if values.shape != (len(rows), len(columns)):
                 raise ValueError(
                     f"The kernel returned shape {values.shape} for {len(rows)} and {len(columns)} samples. It is "
@@ -148,7 +138,7 @@ class PythonCovariance(Covariance):
             # A kernel object tells a sample from an equal one only on its diagonal, as white noise needs.
             if against is None and hasattr(self._function, "diag"):
                 i, j = np.nonzero(rows[:, None] == columns)
-                values[i, j] = self._function.diag(take_rows(X, rows[i])) if len(i) else 0
+                values[i, j] = self._function.diag(self._take(X, rows[i])) if len(i) else 0
             if not np.isfinite(values).all():
                 raise ValueError("The kernel returned NaN or infinity. Check it, and that X contains neither.")
             return values

@@ -31,11 +31,11 @@ def one_of(*options: str) -> Rule:
     return Rule(" or ".join(map(repr, options)), lambda value: isinstance(value, str) and value in options)
 
 
-def number(description: str, test: Callable[[float], bool]) -> Rule:
+def number(description: str, test: Callable[[Any], bool]) -> Rule:
     return Rule(description, lambda value: isinstance(value, (float, int, Real)) and test(value))
 
 
-def integer(description: str, test: Callable[[int], bool]) -> Rule:
+def integer(description: str, test: Callable[[Any], bool]) -> Rule:
     return Rule(description, lambda value: isinstance(value, (int, Integral)) and test(value))
 
 

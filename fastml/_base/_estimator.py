@@ -1,14 +1,19 @@
 """The estimator base: parameters, all-or-nothing fits, one predictor for each fitted state, and stored models."""
 
+import inspect
+import traceback
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from fastml._core import native
@@ -30,6 +35,13 @@ def make_read_only(value: object) -> None:
 def as_configured_csr(matrix: Any) -> Any:
     """A sparse attribute, of the kind that scikit-learn is set to give."""
     return (sp.csr_array if get_config()["sparse_interface"] == "sparray" else sp.csr_matrix)(matrix)
+
+
+def warn_of_shortfall(message: str) -> None:
+    """Warn that a fit did not converge, at the line that called into fastml."""
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    ours = takewhile(lambda frame: frame.f_globals.get("__name__", "").startswith("fastml."), frames)
+    warnings.warn(message, ConvergenceWarning, stacklevel=1 + len(list(ours)))
 
 
 @contextmanager
@@ -54,7 +66,7 @@ class Estimator(BaseEstimator, Generic[Predictor]):
     n_features_in_: int
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
+        super().__init_subclass__(**kwargs)  # type: ignore[no-untyped-call]
         # A public class pickles under its package, so that its file can move.
         if cls.__module__.startswith("fastml.") and not cls.__name__.startswith("_"):
             cls.__module__ = cls.__module__.partition("._")[0]
@@ -99,7 +111,7 @@ class Estimator(BaseEstimator, Generic[Predictor]):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._model_attributes:
-            self._store(**{name: value.tocsr(copy=True) if sp.issparse(value) else np.array(value)})
+            self._store(**{name: value.tocsr(copy=True) if hasattr(value, "tocsr") else np.array(value)})
         else:
             object.__setattr__(self, name, value)
 

@@ -9,7 +9,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from fastml._covariance import check_finite
+from fastml._samples import check_finite
 from fastml._types import Data, Floats, Indices, Matrix
 
 
@@ -22,7 +22,7 @@ def check_features(estimator: BaseEstimator, X: Data, *, reset: bool = False) ->
             state["n_features_in_"] = X.shape[1]
         if X.shape[1] == state.get("n_features_in_") and "feature_names_in_" not in state:
             return X
-    matrix: Matrix = validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+    matrix: Matrix = validate_data(estimator, X, reset=reset, accept_sparse="csr")
     if matrix.dtype.kind == "O":
         return matrix.astype(np.float64)
     if matrix.dtype.kind not in "fiub":
@@ -45,22 +45,19 @@ def encode_labels(estimator: BaseEstimator, y: Data, weights: Floats) -> tuple[N
     _check_given(estimator, y)
     labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
     _check_length(labels, len(weights))
-    if labels.dtype.kind == "f":
-        check_finite(labels, "y")
-    if labels.dtype.kind not in "iubU" and not (labels.dtype.kind == "f" and (labels == labels.round()).all()):
-        if labels.dtype.kind == "O" and any(
-            label is None or (label == label) is not True
-            for label in set(labels.tolist())
-            if not isinstance(label, np.generic)
-        ):
-            raise ValueError("Input y contains NaN or None. Drop the rows that have no label.")
-        check_classification_targets(labels)
     rows = weights.nonzero()[0]
     labels = labels[rows]
-    classes = np.unique(labels)
+    try:
+        classes = np.unique(labels)
+    except TypeError as error:
+        raise ValueError("Input y contains NaN, None or labels of mixed types. Give every row a label.") from error
+    if classes.dtype.kind == "f":
+        check_finite(classes, "y")
+    if classes.dtype.kind not in "iubU" and not (classes.dtype.kind == "f" and (classes == classes.round()).all()):
+        check_classification_targets(labels)
     if len(classes) < 2:
         raise ValueError(
-            f"The number of classes has to be greater than one, but the rows with any weight have 1 class: {classes[0]}."
+            f"The number of classes has to be greater than one, but the rows that count have 1 class: {classes[0]}."
         )
     return classes, rows, classes.searchsorted(labels)
 

@@ -199,7 +199,7 @@ cdef class SvmPredictor:
         fm_svm_predictor_free(self.predictor)
 
     def predict(self, Samples samples not None, int prediction, n_jobs):
-        if (prediction != FM_OUTPUTS and not self.classes) or (prediction >= FM_PROBABILITIES and not self.has_sigmoids):
+        if prediction != FM_OUTPUTS and not (self.classes and (prediction < FM_PROBABILITIES or self.has_sigmoids)):
             raise ValueError("The model was not fitted for this kind of prediction.")
         samples.check_like(self.vectors)
         cdef Job job = Job.__new__(Job, n_jobs)

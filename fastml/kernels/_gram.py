@@ -6,9 +6,10 @@ from typing import Any
 from sklearn.utils import check_array
 
 from fastml._core import native
-from fastml._covariance import check_finite, count_rows, takes_any_samples
+from fastml._covariance import takes_any_samples
 from fastml._memory import require_memory
 from fastml._parameters import CALLABLE, RUN_RULES, check_parameters
+from fastml._samples import check_finite, count_rows
 from fastml._types import Data, Floats
 from fastml.kernels._compile import compile_kernel
 

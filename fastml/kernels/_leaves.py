@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.special import xlogy
 from sklearn.gaussian_process.kernels import Hyperparameter, Kernel, NormalizedKernelMixin, StationaryKernelMixin
 from sklearn.utils import check_array
@@ -12,6 +11,7 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 from fastml._core import native
 from fastml._covariance import Covariance, Term, named_term
 from fastml._parameters import FINITE, NON_NEGATIVE, POSITIVE, check_parameters
+from fastml._samples import densified
 from fastml._types import Data, Floats, Matrix
 
 Bounds = tuple[float, float] | str
@@ -57,7 +57,7 @@ class _Leaf(Kernel):
         return K, np.dstack(gradients) if gradients else np.empty((*K.shape, 0))
 
     def __repr__(self) -> str:
-        shown = (f"{name}={value:.3g}" for name, value in self.get_params().items() if not name.endswith("_bounds"))
+        shown = (f"{name}={value:.3g}" for name, value in vars(self).items() if not name.endswith("_bounds"))
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
@@ -170,7 +170,7 @@ class Laplacian(StationaryKernelMixin, NormalizedKernelMixin, _GammaLeaf):
     def _term(self) -> Term:
         return named_term("laplacian", self.gamma)
 
-    def _log_gradient(self, hyperparameter: str, X: Matrix, K: Floats) -> Floats:
+    def _log_gradient(self, hyperparameter: str, X: Matrix, K: Floats) -> Any:
         return xlogy(K, K)
 
 
@@ -227,4 +227,4 @@ class Periodic(StationaryKernelMixin, NormalizedKernelMixin, _Leaf):
 
 
 def _dense(X: Any) -> Floats:
-    return np.asarray(X.toarray() if sp.issparse(X) else X, dtype=np.float64)
+    return np.asarray(densified(X), dtype=np.float64)

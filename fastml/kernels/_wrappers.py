@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from sklearn.gaussian_process.kernels import Hyperparameter, Kernel
 from sklearn.utils import check_array
 
-from fastml._covariance import count_rows
 from fastml._types import Data, Floats, Matrix
 
 
@@ -19,7 +18,7 @@ class _Wrapper(Kernel):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         inner = {f"kernel__{name}": value for name, value in self.kernel.get_params().items()} if deep else {}
-        return {**super().get_params(), **inner}
+        return {**super().get_params(), **inner}  # type: ignore[no-untyped-call]
 
     @property
     def hyperparameters(self) -> list[Hyperparameter]:
@@ -106,8 +105,9 @@ class Weighted(_Wrapper):
 
     def _factors(self, X: Data) -> Floats:
         """g(X) as a column."""
-        rows = count_rows(X)
-        factors = np.asarray(self.g(np.asarray(X) if isinstance(X, list) else X) if rows else [], dtype=np.float64)
+        samples = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_min_samples=0)
+        rows = samples.shape[0]
+        factors = np.asarray(self.g(samples) if rows else [], dtype=np.float64)
         if factors.size != rows or not np.isfinite(factors).all():
             raise ValueError(
                 f"Weighted's g must return one finite number for each sample. It was given {rows} samples."

@@ -28,8 +28,4 @@ def matmul(a: ArrayLike, b: ArrayLike, *, n_jobs: int | None = None) -> NDArray[
     >>> matmul([[1, 2]], [[3], [4]])
     array([[11.]])
     """
-    left, right = np.asarray(a), np.asarray(b)
-    dtype = np.float32 if left.dtype.char == right.dtype.char == "f" else np.float64
-    left = left.astype(dtype, casting="same_kind", copy=not left.flags.aligned)
-    right = right.astype(dtype, casting="same_kind", copy=not right.flags.aligned)
-    return native.matmul(native.Job(n_jobs), left, right)
+    return native.matmul(native.Job(n_jobs), np.asarray(a), np.asarray(b))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastml._core import native
-from fastml._covariance import KERNEL_RULES, Covariance, check_finite, named_term, resolve_gamma
+from fastml._covariance import KERNEL_RULES, Covariance, named_term, resolve_gamma
 from fastml._memory import require_memory
 from fastml._parameters import (
     BOOLEAN,
@@ -22,6 +22,7 @@ from fastml._parameters import (
     check_parameters,
     integer,
 )
+from fastml._samples import check_finite
 from fastml._types import Data, Floats, Indices
 from fastml._weights import check_sample_weight
 

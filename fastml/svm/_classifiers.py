@@ -1,7 +1,7 @@
 """SVC and NuSVC."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,11 +20,18 @@ from fastml.svm._docs import with_shared_docs
 from fastml.svm._machine import KernelChoice, KernelMachine, TrainingSet
 from fastml.svm._predictor import Prediction
 
+Method = TypeVar("Method")
+
 _PROBABILITY_FOLDS = 5
 
 
 def wants_probabilities(estimator: Any) -> bool:
     return getattr(estimator, "probability", False) not in (False, "deprecated")
+
+
+def if_probability(method: Method) -> Method:
+    """Hide a method, even from `hasattr`, unless probabilities were asked for."""
+    return cast(Method, available_if(wants_probabilities)(method))
 
 
 class _KernelClassifier(ClassifierMixin, KernelMachine):
@@ -64,14 +71,14 @@ class _KernelClassifier(ClassifierMixin, KernelMachine):
             X, Prediction.CLASS_SCORES if self.decision_function_shape == "ovr" else Prediction.OUTPUTS
         )
 
-    @available_if(wants_probabilities)
+    @if_probability
     def predict_proba(self, X: Data) -> Floats:
         """Each class's probability, in the order of `classes_`. It needs `probability=True`."""
         if not len(getattr(self, "probA_", ())):
             raise NotFittedError("predict_proba is not available until the model is fitted with probability=True.")
         return self._predict(X, Prediction.PROBABILITIES_BY_SCORE if self._breaks_ties() else Prediction.PROBABILITIES)
 
-    @available_if(wants_probabilities)
+    @if_probability
     def predict_log_proba(self, X: Data) -> Floats:
         """The logarithm of `predict_proba`."""
         logarithms: Floats = np.log(self.predict_proba(X))
@@ -229,7 +236,7 @@ class NuSVC(_KernelClassifier):
         largest_nu = 2 * totals.min() / (totals.min() + totals.max())
         if self.nu > largest_nu * (1 + 1e-12):
             raise ValueError(
-                f"The specified nu is infeasible: with classes this unequal in weight, it can be at most {largest_nu:.4g}. "
+                f"The specified nu is infeasible: the classes' weights allow at most {largest_nu:.4g}. "
                 'Lower nu, or use class_weight="balanced".'
             )
         return problems

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from fastml._core import native
-from fastml._covariance import count_rows, take_rows
+from fastml._samples import count_rows, take_rows
 from fastml._types import Data, Floats, Indices
 from fastml._weights import check_sample_weight
 from fastml.ops._smo import Outcome, Settings, Solution, describe_shortfall, solve
@@ -25,7 +25,7 @@ class Trial(NamedTuple):
 
     setting: dict[str, float]
     scores: dict[str, list[float]]
-    measures: dict[str, Sequence[float]]
+    measures: Mapping[str, Sequence[float]]
     shortfall: str | None
     timed_out: bool
 
@@ -62,6 +62,12 @@ def _score(scorer: Scorer, model: KernelMachine, test: _TestSet) -> float:
     if "sample_weight" not in signature(scorer).parameters:
         raise ValueError(f"The search has sample weights, but the scorer {scorer!r} takes no sample_weight.")
     return float(scorer(model, test.X, test.y, sample_weight=test.weights))
+
+
+def _mostly_bounded(coefficients: Floats, bounds: Floats) -> bool:
+    """Coefficients at their bounds tend to follow them as C grows, and the others tend to stay where they are."""
+    sizes = abs(coefficients)
+    return bool(2 * np.count_nonzero((sizes > 0) & (sizes >= bounds)) > np.count_nonzero(sizes))
 
 
 class Folds:
@@ -120,14 +126,10 @@ class Folds:
         for C in sorted(Cs):
             vars(machine)["C"] = C
             settings, began = Settings.of(machine._formulation, vars(machine)), time.perf_counter()
-            # Coefficients at their bounds tend to stay there as C grows, and the others tend to stay where they are.
-            if start is not None and 2 * (abs(start) >= last_C * problems.weights[:, None]).sum(
-                where=start != 0
-            ) > np.count_nonzero(start):
+            if start is not None and _mostly_bounded(start, last_C * problems.weights[:, None]):
                 start *= C / last_C
             solution = solve(job.quietly(), settings, covariance, training.X, problems, start=start)
-            trial = self._judge({"C": C, **path}, settings, solution, time.perf_counter() - began, job)
-            yield trial
+            yield self._judge({"C": C, **path}, settings, solution, time.perf_counter() - began, job)
             start, last_C = solution.coefficients, C
 
     def _judge(

@@ -1,21 +1,17 @@
 """LinearSVC and LinearSVR. The enumeration follows src_c/linear/linear.h."""
 
-import warnings
 from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from fastml._base import Estimator, as_configured_csr, check_features, check_targets, encode_labels
+from fastml._base import Estimator, as_configured_csr, check_features, check_targets, encode_labels, warn_of_shortfall
 from fastml._core import native
-from fastml._covariance import check_finite
 from fastml._parameters import (
     BOOLEAN,
     CLASS_WEIGHT,
@@ -27,6 +23,7 @@ from fastml._parameters import (
     Rule,
     one_of,
 )
+from fastml._samples import check_finite, densified
 from fastml._types import ClassWeight, Data, Floats, Matrix, Seed
 from fastml._weights import check_sample_weight, class_weights
 from fastml.svm._docs import with_shared_docs
@@ -102,11 +99,9 @@ class _LinearMachine(Estimator[None]):
         self._store(n_iter_=int(reports["passes"].max()))
         if (shortfall := reports["shortfall"].max()) > 1:
             limit = "max_iter" if reports["passes"].max() >= self.max_iter else "max_time"
-            warnings.warn(
+            warn_of_shortfall(
                 f"Solver failed to converge: it reached {limit} at {shortfall:.3g} times tol. Raise {limit}, or scale "
-                "the features to about 1.",
-                ConvergenceWarning,
-                stacklevel=5,
+                "the features to about 1."
             )
         fitted[:, -1] *= constant
         return fitted
@@ -121,14 +116,14 @@ class _LinearMachine(Estimator[None]):
             products = np.concatenate([X[start : start + rows] @ weights for start in range(0, len(X), rows)])
         else:
             products = X @ weights
-        outputs: Floats = (products.toarray() if sp.issparse(products) else products) + self.intercept_
+        outputs: Floats = (densified(products)) + self.intercept_
         return outputs
 
     def _build_predictor(self) -> None:
         """Prediction is one product with `coef_` as it then stands."""
 
     def __sklearn_tags__(self) -> Tags:
-        tags: Tags = super().__sklearn_tags__()
+        tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
         tags.input_tags.sparse = True
         return tags
 
@@ -211,7 +206,7 @@ class LinearSVC(ClassifierMixin, _LinearMachine):
     def densify(self) -> Self:
         """Hold `coef_` as an array."""
         check_is_fitted(self)
-        self.coef_ = self.coef_.toarray() if sp.issparse(self.coef_) else self.coef_
+        self.coef_ = densified(self.coef_)
         return self
 
     def _method(self) -> Method:

@@ -1,7 +1,6 @@
 """What the kernel machines share: the steps of a fit, the fitted attributes, and the way to the predictor."""
 
 import copy
-import warnings
 from collections.abc import Callable, Mapping
 from itertools import accumulate
 from typing import Any, ClassVar, NamedTuple
@@ -9,21 +8,14 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastml._base import Estimator, as_configured_csr, check_features, make_read_only
+from fastml._base import Estimator, as_configured_csr, check_features, make_read_only, warn_of_shortfall
 from fastml._core import native
-from fastml._covariance import (
-    Covariance,
-    count_rows,
-    named_term,
-    resolve_gamma,
-    take_rows,
-    takes_any_samples,
-)
+from fastml._covariance import Covariance, named_term, resolve_gamma, takes_any_samples, takes_vectors
 from fastml._parameters import CALLABLE, Rule
+from fastml._samples import count_rows, densified, take_rows
 from fastml._types import Data, Floats, Indices
 from fastml._weights import check_sample_weight
 from fastml.ops._smo import (
@@ -129,14 +121,14 @@ class KernelMachine(Estimator[KernelPredictor]):
     @staticmethod
     def _checked(settings: Settings, solution: Solution) -> Solution:
         if shortfall := describe_shortfall(settings, solution.reports):
-            warnings.warn(shortfall, ConvergenceWarning, stacklevel=6)
+            warn_of_shortfall(shortfall)
         return solution
 
     def _adopt(self, training: TrainingSet, solution: Solution) -> None:
         """Set the fitted attributes."""
         X, reports = training.X, solution.reports.ravel()
         coefficients = solution.coefficients.reshape(-1, len(training.rows))
-        chosen = coefficients.any(axis=0).nonzero()[0]
+        chosen = np.flatnonzero(coefficients.any(axis=0))
         support, group_starts = training.rows[chosen], chosen.searchsorted(training.class_starts)
         # Of two classes, the core's positive one is the earlier, and scikit-learn's the later.
         sign = -1.0 if len(group_starts) == 3 else 1.0
@@ -146,7 +138,7 @@ class KernelMachine(Estimator[KernelPredictor]):
         if "n_features_in_" not in vars(self):
             objects = take_rows(X, support)
         elif not self._is("precomputed"):
-            vectors = X[support].astype(np.float64, copy=False)
+            vectors = X[support].astype(np.float64, copy=False) if takes_vectors(self._kernel) else X[support]
         if sp.issparse(vectors):
             vectors, dual_coef = as_configured_csr(vectors), as_configured_csr(dual_coef)
 
@@ -171,7 +163,7 @@ class KernelMachine(Estimator[KernelPredictor]):
         return isinstance(self._kernel, str) and self._kernel == kernel
 
     def _expansion(self) -> Expansion:
-        coefficients = self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_
+        coefficients = densified(self.dual_coef_)
         if self._is("precomputed"):
             vectors, ids = np.empty((0, self.n_features_in_)), self.support_.astype(np.int64)
         else:
@@ -218,7 +210,7 @@ class KernelMachine(Estimator[KernelPredictor]):
         return weights
 
     def __sklearn_tags__(self) -> Tags:
-        tags: Tags = super().__sklearn_tags__()
+        tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
         tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
         tags.input_tags.sparse = not tags.input_tags.pairwise
         return tags

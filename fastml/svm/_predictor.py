@@ -58,10 +58,18 @@ class KernelPredictor:
     ) -> None:
         if not (np.isfinite(expansion.coefficients).all() and np.isfinite(intercepts).all()):
             raise ValueError("The model is damaged: dual_coef_ or intercept_ is not finite. Fit it again.")
-        vectors, *terms = expansion
+        vectors, ids, coefficients, group_starts = expansion
         self._covariance, self._vectors = covariance, vectors
         self._core = native.SvmPredictor(
-            covariance.kernel, covariance.samples(vectors), *terms, intercepts, classes, *sigmoids, tolerance
+            covariance.kernel,
+            covariance.samples(vectors),
+            ids,
+            coefficients,
+            group_starts,
+            intercepts,
+            classes,
+            *sigmoids,
+            tolerance,
         )
 
     def predict(self, X: Data, prediction: Prediction, n_jobs: int | None) -> NDArray[Any]:

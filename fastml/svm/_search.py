@@ -1,23 +1,20 @@
 """SVCCV and SVRCV."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any, ClassVar, Self
 
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from fastml._base import Estimator
+from fastml._base import Estimator, warn_of_shortfall
 from fastml._core import native
 from fastml._covariance import resolve_gamma
 from fastml._parameters import BOOLEAN, NON_NEGATIVE, NONE, POSITIVE, Rule, instance, sequence_of
 from fastml._types import ClassWeight, Data, Seed
-from fastml.svm._classifiers import SVC, wants_probabilities
+from fastml.svm._classifiers import SVC, if_probability
 from fastml.svm._docs import with_shared_docs
 from fastml.svm._folds import Folds, Scoring, Trial, tabulate
 from fastml.svm._machine import KernelChoice, KernelMachine, TrainingSet
@@ -29,6 +26,8 @@ _DEFAULT_CS = (0.1, 1.0, 10.0, 100.0)
 
 # The default gammas, as multiples of "scale".
 _GAMMA_MULTIPLES = (0.1, 0.3, 1.0, 3.0)
+
+_DATA_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "classes_")
 
 _SEARCH_RULES = {
     "Cs": sequence_of(POSITIVE),
@@ -103,24 +102,15 @@ class _Search(Estimator[None]):
         for name in [name for name in vars(self) if name.endswith("_")]:
             del vars(self)[name]
         results = tabulate(trials)
+        self._store(**{name: value for name, value in vars(machine).items() if name in _DATA_ATTRIBUTES})
         self._store(cv_results_=results, n_splits_=len(folds.copies), n_iter_=max(1, int(results["mean_n_iter"].max())))
-        self._store(
-            **{
-                name: getattr(machine, name)
-                for name in ("n_features_in_", "feature_names_in_", "classes_")
-                if hasattr(machine, name)
-            }
-        )
-        if deciding is not None:
-            best = int(results[f"rank_test_{deciding}"].argmin())
-            self._store(
-                best_index_=best,
-                best_params_=results["params"][best],
-                best_score_=float(results[f"mean_test_{deciding}"][best]),
-            )
-            if self.refit:
-                refitted = self._new_machine(**results["params"][best], max_time=None)
-                self._store(best_estimator_=refitted._run_fit(X, y, sample_weight))
+        if deciding is None:
+            return
+        best = int(results[f"rank_test_{deciding}"].argmin())
+        setting, score = results["params"][best], float(results[f"mean_test_{deciding}"][best])
+        self._store(best_index_=best, best_params_=setting, best_score_=score)
+        if self.refit:
+            self._store(best_estimator_=self._new_machine(**setting, max_time=None)._run_fit(X, y, sample_weight))
 
     def _try_paths(self, job: native.Job, folds: Folds, paths: list[dict[str, float]]) -> list[Trial]:
         trials: list[Trial] = []
@@ -131,28 +121,18 @@ class _Search(Estimator[None]):
             trials.append(trial)
             job.report(len(trials) / total)
         if len(trials) < total:
-            kept = (
-                f"The best of the {len(trials)} that finished is used."
-                if trials
-                else "None finished, so the first is judged by its unfinished models."
-            )
-            warnings.warn(
-                f"max_time ran out before all {total} settings were tried. {kept}", ConvergenceWarning, stacklevel=5
-            )
+            kept = f"Only the {len(trials)} that finished count." if trials else "The first is judged unfinished."
+            warn_of_shortfall(f"max_time ran out before all {total} settings were tried. {kept}")
         if shortfalls := [f"{each.setting}: {each.shortfall}" for each in trials if each.shortfall]:
-            warnings.warn(
-                f"{len(shortfalls)} settings did not converge, such as {shortfalls[0]}",
-                ConvergenceWarning,
-                stacklevel=5,
-            )
+            warn_of_shortfall(f"{len(shortfalls)} settings did not converge, such as {shortfalls[0]}")
         return trials or [trial]
 
     def _build_predictor(self) -> None:
         """The refitted model has its own."""
 
     def __sklearn_tags__(self) -> Tags:
-        tags: Tags = super().__sklearn_tags__()
-        tags.input_tags = self._machine(kernel=self.kernel).__sklearn_tags__().input_tags
+        tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
+        tags.input_tags = self._new_machine().__sklearn_tags__().input_tags
         return tags
 
 
@@ -212,12 +192,12 @@ class SVCCV(ClassifierMixin, _Search):
         """See `SVC.decision_function`."""
         return self._best().decision_function(X)
 
-    @available_if(wants_probabilities)
+    @if_probability
     def predict_proba(self, X: Data) -> Any:
         """See `SVC.predict_proba`."""
         return self._best().predict_proba(X)
 
-    @available_if(wants_probabilities)
+    @if_probability
     def predict_log_proba(self, X: Data) -> Any:
         """See `SVC.predict_log_proba`."""
         return self._best().predict_log_proba(X)

@@ -11,7 +11,7 @@
 #endif
 
 /* The least work for each thread. Waking one takes tens of microseconds; one that stands by only has cold caches. */
-static const double WORK_TO_WAKE = 2e7, WORK_TO_SHARE = 1e6;
+static const double WORK_TO_WAKE = 6e6, WORK_TO_SHARE = 1e6;
 
 /* A waiting thread spins, then yields, then sleeps: the later it gives up its core, the sooner it sees new work. */
 enum { SPINS = 256, YIELDS = 4096, MAX_THREADS = 1024, WORKERS_SHIFT = 48 };

@@ -57,6 +57,7 @@ FM_INLINE fm_vector fm_exp2(fm_vector x) {
 /* e^-x. The relative error grows with |x|, as does the effect of rounding x itself. */
 FM_INLINE fm_vector fm_decay(fm_vector x) { return fm_exp2(x * -FM_LOG2_E); }
 
+/* Near zero, good to 40 units in the last place. */
 FM_INLINE fm_vector fm_tanh(fm_vector x) {
     /* With m = e^(-2|x|) - 1, formed without cancellation, tanh|x| = -m / (m + 2). */
     fm_vector f, power = fm_split_exp2(fm_abs(x) * (-2 * FM_LOG2_E), &f);

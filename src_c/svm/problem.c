@@ -12,9 +12,14 @@ static const double LEAST_HARD_MARGIN = 1e-12, LEAST_NU_MARGIN = 1e-7;
 /* How much tighter each pass is, while the margin is not yet known. */
 static const double PASS_REDUCTION = 0.03;
 
+enum { STAGE_ROWS = 4096 };
+
 static bool has_own_scale(fm_formulation formulation) {
     return formulation == FM_NU_SVC || formulation == FM_HARD_MARGIN;
 }
+
+/* Whether the multipliers must have a given sum, and so cannot start from zero. */
+static bool is_poured(fm_formulation formulation) { return formulation != FM_C_SVC && formulation != FM_EPSILON_SVR; }
 
 fm_problem fm_problem_new(const fm_svm_settings *settings, int64_t count, fm_arena *arena) {
     fm_formulation formulation = settings->formulation;
@@ -50,7 +55,7 @@ static void pour(fm_dual *dual, int part, double total) {
 fm_status fm_problem_make_feasible(fm_problem *problem) {
     fm_dual *dual = &problem->dual;
     fm_formulation formulation = problem->settings->formulation;
-    if (formulation == FM_C_SVC || formulation == FM_EPSILON_SVR) return FM_OK;
+    if (!is_poured(formulation)) return FM_OK;
     double positive = 0, negative = 0, nu = problem->settings->nu;
     for (int64_t i = 0; i < dual->count; i++)
         positive += dual->multipliers[i].positive_cap, negative += dual->multipliers[i].negative_cap;
@@ -97,12 +102,38 @@ static fm_status solve_to_scale(fm_problem *problem, fm_solver *solver, fm_kerne
     }
 }
 
+/* A poured start has so many support vectors that its residuals alone can outlast a time limit. An even sample of
+ * them makes much the same model, so they enter by such samples for as long as there is time. */
+static fm_status enter_in_stages(fm_dual *dual, fm_solver *solver, fm_kernel_rows *rows) {
+    fm_workspace *workspace = solver->workspace, bookmark = fm_workspace_bookmark(workspace);
+    int64_t stages = fm_ceil_divide(dual->count, STAGE_ROWS), listed = 0;
+    int64_t *positions = FM_TAKE(workspace->arena, int64_t, dual->count);
+    fm_multiplier *poured = FM_TAKE(workspace->arena, fm_multiplier, dual->count);
+    if (workspace->arena->failed) return FM_NO_MEMORY;
+    for (int64_t stage = 0; stage < stages; stage++)
+        for (int64_t row = stage; row < dual->count; row += stages) {
+            fm_multiplier m = poured[listed] = dual->multipliers[positions[listed] = row];
+            fm_dual_set(dual, row, (fm_multiplier){0, 0, m.positive_cap, m.negative_cap});
+            listed++;
+        }
+    for (int64_t first = 0; first < dual->count && solver->outcome == FM_CONVERGED; first += STAGE_ROWS) {
+        int64_t count = fm_min(STAGE_ROWS, dual->count - first);
+        FM_TRY(fm_dual_move(dual, rows, positions + first, poured + first, count, workspace, &(int64_t){0}));
+        if (first + count < dual->count && fm_out_of_time(workspace->context)) solver->outcome = FM_TIME_LIMIT;
+    }
+    fm_workspace_rewind(workspace, &bookmark);
+    return FM_OK;
+}
+
 fm_status fm_problem_solve(fm_problem *problem, fm_solver *solver, fm_kernel_rows *rows) {
     fm_dual *dual = &problem->dual;
     memset(dual->residuals, 0, (size_t)dual->padded * sizeof *dual->residuals);
     memcpy(dual->residuals, problem->targets, (size_t)dual->count * sizeof *dual->residuals);
-    FM_TRY(fm_subtract_coefficients(rows, dual->multipliers, dual->count, solver->workspace, dual->residuals));
     solver->outcome = FM_CONVERGED;
+    if (solver->tour && is_poured(problem->settings->formulation))
+        FM_TRY(enter_in_stages(dual, solver, rows));
+    else
+        FM_TRY(fm_subtract_coefficients(rows, dual->multipliers, dual->count, solver->workspace, dual->residuals));
     if (has_own_scale(problem->settings->formulation)) return solve_to_scale(problem, solver, rows);
     return fm_solve(solver, dual, rows, problem->settings->tolerance, &problem->extremes);
 }

@@ -90,7 +90,7 @@ fm_status fm_solve(fm_solver *solver, fm_dual *dual, fm_kernel_rows *rows, doubl
     fm_workspace *workspace = solver->workspace, bookmark = fm_workspace_bookmark(workspace);
     fm_working_set set = fm_working_set_new(dual, solver->tour, workspace->arena);
     if (workspace->arena->failed) return FM_NO_MEMORY;
-    bool reports_progress = solver->reports_progress;
+    bool reports_progress = solver->reports_progress, started = solver->outcome == FM_CONVERGED;
     solver->tour = solver->reports_progress = false; /* narrower sets do neither */
 
     FM_TRY(fm_dual_extremes(dual, extremes));
@@ -111,7 +111,7 @@ fm_status fm_solve(fm_solver *solver, fm_dual *dual, fm_kernel_rows *rows, doubl
                                log(first_gap / fm_larger(extremes->gap, tolerance)) / log(first_gap / tolerance));
         FM_TRY(fm_poll(workspace->context));
     }
-    if (extremes->gap <= tolerance) solver->outcome = FM_CONVERGED;
+    if (extremes->gap <= tolerance && started) solver->outcome = FM_CONVERGED;
     fm_workspace_rewind(workspace, &bookmark);
     return FM_OK;
 }

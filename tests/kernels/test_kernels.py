@@ -188,3 +188,14 @@ def test_a_faulty_kernel_is_an_error(kernel, error, message):
 def test_a_matrix_too_large_is_refused():
     with pytest.raises(MemoryError, match="GB"):
         gram(RBF(), np.zeros((3_000_000, 1)))
+
+
+def test_a_callable_keeps_the_dtype_and_a_kernel_object_does_not():
+    X, y = labelled()
+    K, numbers = rbf_kernel(X), np.arange(len(X))[:, None]
+    model = SVC(kernel=lambda left, right: K[left, right.T]).fit(numbers, y)
+    assert_allclose(model.decision_function(numbers), SVC(gamma="auto").fit(X, y).decision_function(X), atol=5e-3)
+
+    pixels = np.array([[200, 17], [3, 250]], dtype=np.uint8)
+    for kernel in (Weighted(DotProduct(), bump), Doubled() + DotProduct()):
+        assert_allclose(gram(kernel, pixels), kernel(pixels.astype(float)))

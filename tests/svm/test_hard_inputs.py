@@ -167,6 +167,7 @@ def test_nu_that_is_too_large_or_too_small():
 
 
 def test_max_iter_warns_with_the_gap():
-    with pytest.warns(ConvergenceWarning, match=r"max_iter=5\) with a KKT gap of"):
+    with pytest.warns(ConvergenceWarning, match=r"max_iter=5\) with a KKT gap of") as caught:
         model = SVC(max_iter=5).fit(*labelled())
     assert (model.fit_status_, model.n_iter_.tolist()) == (1, [5])
+    assert caught[0].filename == __file__

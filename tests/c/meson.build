@@ -1,0 +1,11 @@
+foreach name, precisions : {'runtime': ['f64'], 'inner_loops': ['f32', 'f64'], 'training': ['f64']}
+  foreach precision : precisions
+    program = executable(
+      f'@name@_@precision@',
+      'test_' + name + '.c',
+      c_args: precision == 'f32' ? ['-DFM_SINGLE'] : [],
+      dependencies: core,
+    )
+    test(f'@name@ @precision@', program, timeout: 600, env: {'ASAN_OPTIONS': 'allocator_may_return_null=1'})
+  endforeach
+endforeach
