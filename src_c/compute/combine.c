@@ -48,3 +48,17 @@ void FM_LOOP(add_weighted_rows)(const fm_real *const *rows, const fm_real *weigh
         for (int j = 0; j < VECTORS * FM_LANES; j++) out[column + j] += values[j];
     }
 }
+
+void FM_LOOP(add_to_lanes)(const fm_real *restrict tile, int64_t count, const fm_real *restrict weights,
+                           fm_real *restrict lanes) {
+    for (int64_t i = 0; i < count; i++, tile += FM_PANEL, lanes += FM_SUM_LANES) {
+        FM_UNROLL
+        for (int lane = 0; lane < FM_SUM_LANES; lane += FM_LANES) {
+            fm_vector sum = fm_load(lanes + lane);
+            FM_UNROLL
+            for (int j = lane; j < FM_PANEL; j += FM_SUM_LANES)
+                sum = fm_fma(fm_load(tile + j), fm_load(weights + j), sum);
+            fm_store(lanes + lane, sum);
+        }
+    }
+}

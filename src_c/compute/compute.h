@@ -8,6 +8,9 @@
 /* A panel holds FM_PANEL rows of data transposed, as panel[feature][row]. Its width is the same at every level. */
 #define FM_PANEL ((int64_t)(256 / sizeof(fm_real)))
 
+/* The partial sums that `add_to_lanes` keeps for each row: a cache line of them. */
+#define FM_SUM_LANES (FM_PANEL / 4)
+
 /* Buffers that `compress` writes need this much room beyond their last value. */
 enum { FM_COMPRESS_SLACK = 16 };
 
@@ -80,6 +83,9 @@ typedef struct {
     /* out[j] += the sum over i of weights[i] rows[i][offset + j], for j below `columns`, a multiple of FM_PANEL. */
     void (*add_weighted_rows)(const fm_real *const *rows, const fm_real *weights, int64_t count, int64_t offset,
                               int64_t columns, double *out);
+    /* Adds each row of tile[count][FM_PANEL], times `weights`, to its lanes[FM_SUM_LANES]. Their sum is left for later.
+     */
+    void (*add_to_lanes)(const fm_real *tile, int64_t count, const fm_real *weights, fm_real *lanes);
 
     /* Transposes up to FM_PANEL rows into a panel, and fills its other columns with zeros. */
     void (*pack_panel)(const fm_real *const *rows, int64_t count, int64_t depth, fm_real *panel);

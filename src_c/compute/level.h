@@ -11,7 +11,7 @@
 
 #define FM_EACH_LOOP(f)                                                                                                \
     f(multiply) f(squared_distances) f(manhattan_distances) f(multiply_transposed) f(multiply_sparse)                  \
-        f(add_weighted_rows) f(pack_panel) f(convert_doubles) f(convert_floats) f(compress) f(moments)                 \
+        f(add_weighted_rows) f(add_to_lanes) f(pack_panel) f(convert_doubles) f(convert_floats) f(compress) f(moments) \
             f(apply_profile) f(solve_block) f(greatest_score) f(best_scores) f(row_dot) f(row_add)
 
 #define FM_DECLARE_LOOP(name) __typeof__(*((fm_compute_table *)0)->name) FM_LOOP(name);

@@ -49,11 +49,22 @@ FM_INLINE void apply(fm_profile_kind kind, profile_constants constants, fm_real 
     }
 }
 
+/* Each kind gets loops of its own. */
+#define CASE(kind)                                                                                                     \
+    case kind: apply(kind, constants, tile, count, rows, column_norms); break
+
 void FM_LOOP(apply_profile)(const fm_profile *profile, fm_real *tile, int64_t count, const fm_row *rows,
                             const fm_real *column_norms) {
     bool whole = fabs(profile->exponent) <= LARGEST_WHOLE_EXPONENT && profile->exponent == (int)profile->exponent;
     profile_constants constants = {(fm_real)profile->offset, (fm_real)profile->exponent, whole};
-    FM_UNROLL
-    for (int kind = FM_POLYNOMIAL; kind <= FM_EXP_SINE_SQUARED; kind++)
-        if (kind == (int)profile->kind) apply((fm_profile_kind)kind, constants, tile, count, rows, column_norms);
+    switch (profile->kind) {
+        CASE(FM_POLYNOMIAL);
+        CASE(FM_SIGMOID);
+        CASE(FM_EXPONENTIAL);
+        CASE(FM_MATERN_1_2);
+        CASE(FM_MATERN_3_2);
+        CASE(FM_MATERN_5_2);
+        CASE(FM_RATIONAL_QUADRATIC);
+        CASE(FM_EXP_SINE_SQUARED);
+    }
 }

@@ -35,6 +35,8 @@ static fm_status find_panels(walk *w, fm_arena *scratch) {
         if (packed) {
             w->panels[l].norms = packed, w->panels[l].values = packed + FM_PANEL;
             packed += size;
+        } else if (w->lefts[l].packed.values || (leaf->form == FM_WIDE_ROWS && leaf->far_norm == 0)) {
+            w->panels[l] = fm_wide_panel_view(run.rows + l * run.count, run.count, scratch);
         } else if (leaf->form == FM_WIDE_ROWS) {
             w->panels[l] = fm_wide_panel_pack(leaf, run.rows + l * run.count, run.count, scratch);
         } else {

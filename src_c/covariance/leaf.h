@@ -7,6 +7,7 @@
 #define fm_leaf_pack FM_TYPED(fm_leaf_pack)
 #define fm_leaf_prepare FM_TYPED(fm_leaf_prepare)
 #define fm_leaf_measure FM_TYPED(fm_leaf_measure)
+#define fm_wide_panel_view FM_TYPED(fm_wide_panel_view)
 #define fm_wide_panel_pack FM_TYPED(fm_wide_panel_pack)
 #define fm_wide_multiply FM_TYPED(fm_wide_multiply)
 #define fm_wide_differences FM_TYPED(fm_wide_differences)
@@ -35,6 +36,8 @@ typedef struct {
     const fm_row *rows;
     int32_t row_count, line_count;
     int32_t *lines, *features;
+    fm_real *shared_values; /* scratch: what another row has on those lines */
+    int32_t *shared_lines;
 } fm_leaf_panel;
 
 /* Writes the rows' norms, then a line for each feature: (depth + 1) * FM_PANEL values. */
@@ -44,7 +47,8 @@ void fm_leaf_pack(const fm_leaf *leaf, const fm_row *rows, int64_t count, fm_rea
 typedef struct {
     const fm_row *rows;
     const fm_real **values;
-    int64_t *run_ends; /* of the run of far rows, or of near ones, that each row is in */
+    int64_t *run_ends;    /* of the run of far rows, or of near ones, that each row is in */
+    fm_leaf_panel packed; /* wide rows that are few make a panel themselves, so that the many need none */
 } fm_leaf_rows;
 
 /* A row of a tile, and the column that holds the same point. */
@@ -59,9 +63,13 @@ fm_leaf_rows fm_leaf_prepare(const fm_leaf *leaf, const fm_row *rows, int64_t co
 void fm_leaf_measure(const fm_leaf *leaf, const fm_leaf_rows *left, int64_t first, int64_t count,
                      const fm_leaf_panel *panel, const fm_self *selves, fm_real *tile);
 
-/* Check the arena afterwards. */
+/* Check the arena after either. A view has rows and norms, but no lines. */
+fm_leaf_panel fm_wide_panel_view(const fm_row *rows, int64_t count, fm_arena *arena);
 fm_leaf_panel fm_wide_panel_pack(const fm_leaf *leaf, const fm_row *rows, int64_t count, fm_arena *arena);
-void fm_wide_multiply(const fm_row *rows, int64_t count, const fm_leaf_panel *panel, fm_real *tile);
+
+/* Either side may be the packed one, and the bits are the same. */
+void fm_wide_multiply(const fm_leaf_rows *left, int64_t first, int64_t count, const fm_leaf_panel *right,
+                      fm_real *tile);
 void fm_wide_differences(fm_measure measure, const fm_row *rows, int64_t count, const fm_leaf_panel *panel,
                          fm_real *tile);
 

@@ -1,10 +1,5 @@
 /* Leaves on sparse rows with very many columns, such as text. */
-#include <string.h>
-
 #include "covariance/leaf.h"
-
-/* A row is matched against a panel's features in pieces of this many values. */
-enum { PIECE = 1024 };
 
 /* `lines` is never cleared, which would cost more than the panel: `features` tells its true entries from the rest. */
 static bool has_line(const fm_leaf_panel *panel, int32_t feature) {
@@ -12,14 +7,18 @@ static bool has_line(const fm_leaf_panel *panel, int32_t feature) {
     return panel->features[line < count ? line : count] == feature;
 }
 
-fm_leaf_panel fm_wide_panel_pack(const fm_leaf *leaf, const fm_row *rows, int64_t count, fm_arena *arena) {
-    int64_t stored = 0;
-    for (int64_t j = 0; j < count; j++) stored += rows[j].length;
-    fm_leaf_panel panel = {.rows = rows,
-                           .row_count = (int32_t)count,
-                           .lines = FM_TAKE(arena, int32_t, leaf->depth),
-                           .features = FM_TAKE(arena, int32_t, stored + 1)};
+fm_leaf_panel fm_wide_panel_view(const fm_row *rows, int64_t count, fm_arena *arena) {
     fm_real *norms = FM_TAKE_ZEROED(arena, fm_real, FM_PANEL);
+    for (int64_t j = 0; norms && j < count; j++) norms[j] = rows[j].squared_norm;
+    return (fm_leaf_panel){.norms = norms, .rows = rows, .row_count = (int32_t)count};
+}
+
+fm_leaf_panel fm_wide_panel_pack(const fm_leaf *leaf, const fm_row *rows, int64_t count, fm_arena *arena) {
+    int64_t room = 1;
+    for (int64_t j = 0; j < count; j++) room += rows[j].length;
+    fm_leaf_panel panel = fm_wide_panel_view(rows, count, arena);
+    panel.lines = FM_TAKE(arena, int32_t, leaf->depth), panel.features = FM_TAKE(arena, int32_t, room);
+    panel.shared_values = FM_TAKE(arena, fm_real, room), panel.shared_lines = FM_TAKE(arena, int32_t, room);
     if (arena->failed) return panel;
 
     panel.features[0] = -1;
@@ -33,29 +32,34 @@ fm_leaf_panel fm_wide_panel_pack(const fm_leaf *leaf, const fm_row *rows, int64_
             panel.features[panel.line_count] = -1;
         }
     fm_real *values = FM_TAKE_ZEROED(arena, fm_real, panel.line_count * FM_PANEL);
-    for (int64_t j = 0; values && j < count; j++) {
-        norms[j] = rows[j].squared_norm;
+    for (int64_t j = 0; values && j < count; j++)
         for (int32_t k = 0; k < rows[j].length; k++)
             values[panel.lines[rows[j].features[k]] * FM_PANEL + j] = rows[j].values[k];
-    }
-    panel.norms = norms, panel.values = values;
+    panel.values = values;
     return panel;
 }
 
-void fm_wide_multiply(const fm_row *rows, int64_t count, const fm_leaf_panel *panel, fm_real *tile) {
-    for (int64_t i = 0; i < count; i++, tile += FM_PANEL) {
-        memset(tile, 0, FM_PANEL * sizeof *tile);
-        for (int64_t first = 0; first < rows[i].length; first += PIECE) {
-            fm_real values[PIECE], products[FM_PANEL];
-            int32_t lines[PIECE], shared = 0;
-            for (int64_t k = first; k < fm_min(rows[i].length, first + PIECE); k++) {
-                values[shared] = rows[i].values[k];
-                lines[shared] = panel->lines[rows[i].features[k]];
-                shared += has_line(panel, rows[i].features[k]);
-            }
-            fm_compute()->multiply_sparse(&(fm_row){values, lines, shared, 0}, 1, panel->values, products);
-            for (int64_t j = 0; j < FM_PANEL; j++) tile[j] += products[j];
-        }
+static void multiply_row(fm_row row, fm_leaf_panel panel, fm_real *products) {
+    int32_t shared = 0;
+    for (int32_t k = 0; k < row.length; k++) {
+        bool known = has_line(&panel, row.features[k]);
+        panel.shared_lines[shared] = panel.lines[row.features[k]], panel.shared_values[shared] = row.values[k];
+        shared += known;
+    }
+    fm_compute()->multiply_sparse(&(fm_row){panel.shared_values, panel.shared_lines, shared, 0}, 1, panel.values,
+                                  products);
+}
+
+void fm_wide_multiply(const fm_leaf_rows *left, int64_t first, int64_t count, const fm_leaf_panel *right,
+                      fm_real *tile) {
+    if (!left->packed.values) {
+        for (int64_t i = 0; i < count; i++) multiply_row(left->rows[first + i], *right, tile + i * FM_PANEL);
+        return;
+    }
+    for (int64_t j = 0; j < FM_PANEL; j++) {
+        fm_real products[FM_PANEL];
+        multiply_row(j < right->row_count ? right->rows[j] : (fm_row){0}, left->packed, products);
+        for (int64_t i = 0; i < count; i++) tile[i * FM_PANEL + j] = products[first + i];
     }
 }
 

@@ -4,7 +4,8 @@
 #include "svm/machine.h"
 
 enum {
-    FEW_LINES = 4, /* would leave most lanes of a tile product empty */
+    FEW_LINES = 7,        /* would leave too many lanes of a tile product empty */
+    PANELS_IN_LANES = 16, /* before their sums move to double */
     LINES_AT_ONCE = 64,
 };
 
@@ -20,37 +21,59 @@ typedef struct {
 typedef struct {
     const machine *machine;
     double *sums;
-    int64_t group;
+    fm_real *lanes; /* [line][sample][FM_SUM_LANES], for few lines */
+    int64_t samples, group;
 } summation;
 
-/* Adds the columns from `first` to `end`, which are all of one group. The long sums are kept in double. */
-static void add_segment(const summation *s, const fm_kernel_tile *tile, int64_t group, int64_t first, int64_t end) {
+/* The columns of a tile from `first` to `end`, which are all of one group. */
+typedef struct {
+    int64_t group, first, end;
+} segment;
+
+static double *sums_of(const summation *s, int64_t sample, int64_t group) {
+    return s->sums + (sample * s->machine->model->groups + group) * s->machine->model->lines;
+}
+
+static void add_to_few_lines(const summation *s, const fm_kernel_tile *tile, segment part) {
+    const fm_svm_model *model = s->machine->model;
+    bool empty_lanes = part.end == model->group_starts[part.group + 1] || part.end % (PANELS_IN_LANES * FM_PANEL) == 0;
+    for (int64_t line = 0; line < model->lines; line++) {
+        const fm_real *weights = s->machine->coefficients + line * model->count + part.first;
+        fm_real padded[FM_PANEL], *lanes = s->lanes + (line * s->samples + tile->first_row) * FM_SUM_LANES;
+        if (part.end - part.first < FM_PANEL) {
+            memset(padded, 0, sizeof padded);
+            memcpy(padded + part.first % FM_PANEL, weights, (size_t)(part.end - part.first) * sizeof *weights);
+            weights = padded;
+        }
+        fm_compute()->add_to_lanes(tile->values, tile->rows, weights, lanes);
+        for (int64_t i = 0; empty_lanes && i < tile->rows; i++, lanes += FM_SUM_LANES) {
+            double sum = 0;
+            for (int lane = 0; lane < FM_SUM_LANES; lane++) sum += lanes[lane], lanes[lane] = 0;
+            sums_of(s, tile->first_row + i, part.group)[line] += sum;
+        }
+    }
+}
+
+static void add_to_many_lines(const summation *s, const fm_kernel_tile *tile, segment part) {
     const fm_svm_model *model = s->machine->model;
     const fm_real *rows[FM_TILE_HEIGHT];
-    for (int64_t i = 0; i < tile->rows; i++) rows[i] = tile->values + i * FM_PANEL + (first - tile->first_column);
-    bool few = model->lines <= FEW_LINES;
-
+    for (int64_t i = 0; i < tile->rows; i++) rows[i] = tile->values + i * FM_PANEL + part.first % FM_PANEL;
     for (int64_t line = 0; line < model->lines; line += LINES_AT_ONCE) {
         fm_real products[FM_TILE_HEIGHT * LINES_AT_ONCE];
         int64_t lines = fm_min(LINES_AT_ONCE, model->lines - line);
-        fm_tile product = {.a = rows,
-                           .a_step = 1,
-                           .b = s->machine->coefficients + (few ? first : first * model->lines + line),
-                           .b_stride = few ? model->count : model->lines,
-                           .c = products,
-                           .c_stride = lines,
-                           .rows = tile->rows,
-                           .columns = lines,
-                           .depth = end - first};
-        (few ? fm_compute()->multiply_transposed : fm_compute()->multiply)(&product);
-
-        int64_t stride = model->groups * model->lines;
-        double *sums = s->sums + tile->first_row * stride + group * model->lines + line;
-        if (stride == 1)
-            for (int64_t i = 0; i < tile->rows; i++) sums[i] += products[i];
-        else
-            for (int64_t i = 0; i < tile->rows; i++)
-                for (int64_t j = 0; j < lines; j++) sums[i * stride + j] += products[i * lines + j];
+        fm_compute()->multiply(&(fm_tile){.a = rows,
+                                          .a_step = 1,
+                                          .b = s->machine->coefficients + part.first * model->lines + line,
+                                          .b_stride = model->lines,
+                                          .c = products,
+                                          .c_stride = lines,
+                                          .rows = tile->rows,
+                                          .columns = lines,
+                                          .depth = part.end - part.first});
+        for (int64_t i = 0; i < tile->rows; i++) {
+            double *sums = sums_of(s, tile->first_row + i, part.group) + line;
+            for (int64_t j = 0; j < lines; j++) sums[j] += products[i * lines + j];
+        }
     }
 }
 
@@ -60,7 +83,8 @@ static void add_tile(void *state, const fm_kernel_tile *tile) {
     while (starts[s->group + 1] <= tile->first_column) s->group++;
     int64_t first = tile->first_column, end = first + tile->columns;
     for (int64_t group = s->group; first < end; first = starts[++group])
-        add_segment(s, tile, group, first, fm_min(end, starts[group + 1]));
+        (s->lanes ? add_to_few_lines : add_to_many_lines)(s, tile,
+                                                          (segment){group, first, fm_min(end, starts[group + 1])});
 }
 
 static fm_status sum(const fm_machine *interface, const fm_samples *samples, const int64_t *ids, int64_t count,
@@ -68,14 +92,17 @@ static fm_status sum(const fm_machine *interface, const fm_samples *samples, con
     const machine *m = (const machine *)interface;
     fm_points rows = {samples, ids, .count = count};
     double *norms = FM_TAKE(scratch, double, m->evaluator.leaf_count);
+    int64_t lines = m->model->lines;
+    fm_real *lanes = lines <= FEW_LINES ? FM_TAKE_ZEROED(scratch, fm_real, lines * count * FM_SUM_LANES) : NULL;
     FM_TRY(fm_points_convert(&m->evaluator, &rows, scratch));
     for (int64_t i = 0; i < count; i++) {
         memset(norms, 0, (size_t)m->evaluator.leaf_count * sizeof *norms);
         fm_largest_norms(&m->evaluator, &rows, i, 1, norms);
         rounding[i] = fm_estimate_rounding(&m->evaluator, norms, m->norms);
     }
-    memset(sums, 0, (size_t)(count * m->model->groups * m->model->lines) * sizeof *sums);
-    fm_kernel_block block = {&rows, &m->vectors, 0, m->vectors.count, NULL, add_tile, &(summation){m, sums, 0}};
+    memset(sums, 0, (size_t)(count * m->model->groups * lines) * sizeof *sums);
+    fm_kernel_block block = {
+        &rows, &m->vectors, 0, m->vectors.count, NULL, add_tile, &(summation){m, sums, lanes, count, 0}};
     return fm_evaluate(&m->evaluator, &block, scratch);
 }
 
