@@ -41,7 +41,8 @@ class Expansion(NamedTuple):
 
     def collapse(self, outputs: int) -> "Expansion":
         """Under the linear kernel, one vector for each output does the work of all, if that is less."""
-        if outputs**2 > self.coefficients.size:
+        # A sparse product takes memory for every column, however few are in use.
+        if outputs**2 > self.coefficients.size or self.vectors.shape[1] > self.vectors.size:
             return self
         return Expansion(self.primal_weights(), np.arange(outputs), np.eye(outputs), np.array([0, outputs]))
 

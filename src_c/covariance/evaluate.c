@@ -38,7 +38,7 @@ static fm_status find_panels(walk *w, fm_arena *scratch) {
         } else if (w->lefts[l].packed.values || (leaf->form == FM_WIDE_ROWS && leaf->far_norm == 0)) {
             w->panels[l] = fm_wide_panel_view(run.rows + l * run.count, run.count, scratch);
         } else if (leaf->form == FM_WIDE_ROWS) {
-            w->panels[l] = fm_wide_panel_pack(leaf, run.rows + l * run.count, run.count, scratch);
+            w->panels[l] = fm_wide_panel_pack(run.rows + l * run.count, run.count, scratch);
         } else {
             fm_real *fresh = FM_TAKE(scratch, fm_real, size);
             if (!fresh) break;

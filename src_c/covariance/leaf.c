@@ -24,7 +24,7 @@ void fm_leaf_pack(const fm_leaf *leaf, const fm_row *rows, int64_t count, fm_rea
 
 fm_leaf_rows fm_leaf_prepare(const fm_leaf *leaf, const fm_row *rows, int64_t count, fm_arena *arena) {
     fm_leaf_rows left = {rows, FM_TAKE(arena, const fm_real *, count), .run_ends = FM_TAKE(arena, int64_t, count)};
-    if (leaf->form == FM_WIDE_ROWS && count <= FM_PANEL) left.packed = fm_wide_panel_pack(leaf, rows, count, arena);
+    if (leaf->form == FM_WIDE_ROWS && count <= FM_PANEL) left.packed = fm_wide_panel_pack(rows, count, arena);
     for (int64_t i = count - 1, end = count; i >= 0 && !arena->failed; i--) {
         if (fm_row_is_far(leaf, &rows[i]) != fm_row_is_far(leaf, &rows[end - 1])) end = i + 1;
         left.values[i] = rows[i].values, left.run_ends[i] = end;

@@ -32,9 +32,11 @@ static inline bool fm_row_is_far(const fm_leaf *leaf, const fm_row *row) { retur
 /* Up to FM_PANEL rows as the right operand of one leaf. */
 typedef struct {
     const fm_real *norms, *values;
-    /* For wide rows only. A feature has a line of `values` if features[lines[feature]] names it. */
+    /* For wide rows only. `values` has a line for each feature in use, found through a hash table. Line 0 means none.
+     */
     const fm_row *rows;
-    int32_t row_count, line_count;
+    int64_t row_count;
+    int hash_bits;
     int32_t *lines, *features;
     fm_real *shared_values; /* scratch: what another row has on those lines */
     int32_t *shared_lines;
@@ -65,7 +67,7 @@ void fm_leaf_measure(const fm_leaf *leaf, const fm_leaf_rows *left, int64_t firs
 
 /* Check the arena after either. A view has rows and norms, but no lines. */
 fm_leaf_panel fm_wide_panel_view(const fm_row *rows, int64_t count, fm_arena *arena);
-fm_leaf_panel fm_wide_panel_pack(const fm_leaf *leaf, const fm_row *rows, int64_t count, fm_arena *arena);
+fm_leaf_panel fm_wide_panel_pack(const fm_row *rows, int64_t count, fm_arena *arena);
 
 /* Either side may be the packed one, and the bits are the same. */
 void fm_wide_multiply(const fm_leaf_rows *left, int64_t first, int64_t count, const fm_leaf_panel *right,

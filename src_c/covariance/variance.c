@@ -8,7 +8,7 @@ typedef struct {
     const fm_matrix *matrix;
     const int64_t *rows;
     const double *weights;
-    int64_t count, band_rows;
+    int64_t count, band_rows, longest_row;
     double shift; /* near the mean, so that the squares do not cancel */
     fm_moments *bands;
     double *scratch;
@@ -25,7 +25,7 @@ static fm_status sum_band(void *state, int64_t band, int worker) {
     const variance_job *job = state;
     fm_moments total = {0};
     for (int64_t i = band * job->band_rows; i < fm_min(job->count, (band + 1) * job->band_rows); i++) {
-        fm_moments moments = row_moments(job, job->rows[i], job->scratch + worker * job->matrix->columns);
+        fm_moments moments = row_moments(job, job->rows[i], job->scratch + worker * job->longest_row);
         total.sum += job->weights[i] * moments.sum;
         total.squares += job->weights[i] * moments.squares;
     }
@@ -42,7 +42,10 @@ fm_status fm_pooled_variance(fm_context *context, const fm_matrix *matrix, const
     int workers = fm_plan_workers(context, stored * MEMORY_BOUND_COST);
     fm_arena arena = {0};
     job.bands = FM_TAKE(&arena, fm_moments, bands);
-    job.scratch = FM_TAKE(&arena, double, workers * matrix->columns);
+    for (int64_t i = 0; i < count; i++)
+        job.longest_row = fm_max(job.longest_row, fm_matrix_row_length(matrix, rows[i]));
+    job.longest_row = fm_round_up(job.longest_row, FM_ALIGNMENT);
+    job.scratch = FM_TAKE(&arena, double, workers *job.longest_row);
     fm_status status = arena.failed ? FM_NO_MEMORY : FM_OK;
     if (status == FM_OK) {
         job.shift = row_moments(&job, rows[0], job.scratch).sum / columns;

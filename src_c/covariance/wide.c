@@ -1,40 +1,46 @@
 /* Leaves on sparse rows with very many columns, such as text. */
 #include "covariance/leaf.h"
 
-/* `lines` is never cleared, which would cost more than the panel: `features` tells its true entries from the rest. */
-static bool has_line(const fm_leaf_panel *panel, int32_t feature) {
-    uint32_t line = (uint32_t)panel->lines[feature], count = (uint32_t)panel->line_count;
-    return panel->features[line < count ? line : count] == feature;
+/* Hash slots for each stored value, at least. So few are taken that a search nearly always ends at the first. */
+enum { SLOTS_FOR_EACH_VALUE = 4 };
+
+/* The slot that holds the feature's line, or else the empty one where it would go. */
+static int32_t *find_slot(const fm_leaf_panel *panel, int32_t feature) {
+    uint64_t slot = (uint64_t)feature * UINT64_C(0x9e3779b97f4a7c15) >> (64 - panel->hash_bits);
+    while ((panel->lines[slot] != 0) & (panel->features[panel->lines[slot]] != feature))
+        slot = (slot + 1) & ((UINT64_C(1) << panel->hash_bits) - 1);
+    return &panel->lines[slot];
 }
 
 fm_leaf_panel fm_wide_panel_view(const fm_row *rows, int64_t count, fm_arena *arena) {
     fm_real *norms = FM_TAKE_ZEROED(arena, fm_real, FM_PANEL);
     for (int64_t j = 0; norms && j < count; j++) norms[j] = rows[j].squared_norm;
-    return (fm_leaf_panel){.norms = norms, .rows = rows, .row_count = (int32_t)count};
+    return (fm_leaf_panel){.norms = norms, .rows = rows, .row_count = count};
 }
 
-fm_leaf_panel fm_wide_panel_pack(const fm_leaf *leaf, const fm_row *rows, int64_t count, fm_arena *arena) {
-    int64_t room = 1;
+fm_leaf_panel fm_wide_panel_pack(const fm_row *rows, int64_t count, fm_arena *arena) {
+    int64_t room = 2;
     for (int64_t j = 0; j < count; j++) room += rows[j].length;
     fm_leaf_panel panel = fm_wide_panel_view(rows, count, arena);
-    panel.lines = FM_TAKE(arena, int32_t, leaf->depth), panel.features = FM_TAKE(arena, int32_t, room);
+    while (INT64_C(1) << panel.hash_bits < SLOTS_FOR_EACH_VALUE * room) panel.hash_bits++;
+    panel.lines = FM_TAKE_ZEROED(arena, int32_t, INT64_C(1) << panel.hash_bits);
+    panel.features = FM_TAKE(arena, int32_t, room);
     panel.shared_values = FM_TAKE(arena, fm_real, room), panel.shared_lines = FM_TAKE(arena, int32_t, room);
     if (arena->failed) return panel;
 
+    int32_t next_line = 1, *line_of_value = panel.shared_lines;
     panel.features[0] = -1;
     for (int64_t j = 0; j < count; j++)
-        for (int32_t k = 0; k < rows[j].length; k++) {
-            int32_t feature = rows[j].features[k];
-            bool known = has_line(&panel, feature);
-            panel.lines[feature] = known ? panel.lines[feature] : panel.line_count;
-            panel.features[panel.line_count] = feature;
-            panel.line_count += !known;
-            panel.features[panel.line_count] = -1;
+        for (int64_t k = 0, length = rows[j].length; k < length; k++) {
+            int32_t *slot = find_slot(&panel, rows[j].features[k]), is_new = *slot == 0;
+            panel.features[next_line] = rows[j].features[k];
+            *line_of_value++ = *slot += is_new * next_line;
+            next_line += is_new;
         }
-    fm_real *values = FM_TAKE_ZEROED(arena, fm_real, panel.line_count * FM_PANEL);
+    fm_real *values = FM_TAKE_ZEROED(arena, fm_real, next_line * FM_PANEL);
+    line_of_value = panel.shared_lines;
     for (int64_t j = 0; values && j < count; j++)
-        for (int32_t k = 0; k < rows[j].length; k++)
-            values[panel.lines[rows[j].features[k]] * FM_PANEL + j] = rows[j].values[k];
+        for (int32_t k = 0; k < rows[j].length; k++) values[*line_of_value++ * FM_PANEL + j] = rows[j].values[k];
     panel.values = values;
     return panel;
 }
@@ -42,9 +48,9 @@ fm_leaf_panel fm_wide_panel_pack(const fm_leaf *leaf, const fm_row *rows, int64_
 static void multiply_row(fm_row row, fm_leaf_panel panel, fm_real *products) {
     int32_t shared = 0;
     for (int32_t k = 0; k < row.length; k++) {
-        bool known = has_line(&panel, row.features[k]);
-        panel.shared_lines[shared] = panel.lines[row.features[k]], panel.shared_values[shared] = row.values[k];
-        shared += known;
+        int32_t line = *find_slot(&panel, row.features[k]);
+        panel.shared_lines[shared] = line, panel.shared_values[shared] = row.values[k];
+        shared += line != 0;
     }
     fm_compute()->multiply_sparse(&(fm_row){panel.shared_values, panel.shared_lines, shared, 0}, 1, panel.values,
                                   products);

@@ -122,3 +122,12 @@ def test_500_classes_of_3_rows():
 def test_cache_size_limits_the_memory_of_200000_rows():
     set_up = "X = rng.standard_normal((200_000, 300)); y = np.arange(len(X)) % 2; X[1::2] += 0.4"
     assert added_megabytes(set_up, "SVC(cache_size=200).fit(X, y)") < 200 + 20
+
+
+def test_a_billion_sparse_columns_take_no_memory():
+    set_up = (
+        "import scipy.sparse as sp; y = np.arange(300) % 2; columns = rng.integers(1, 10**9, (300, 20)); "
+        "columns[:, 0] = y; X = sp.csr_array((np.ones(6000), columns.ravel(), np.arange(0, 6001, 20)), (300, 10**9))"
+    )
+    work = "assert all(SVC(kernel=kernel).fit(X, y).score(X, y) == 1 for kernel in ('rbf', 'linear'))"
+    assert added_megabytes(set_up, work) < 50
