@@ -105,7 +105,7 @@ class Covariance:
 
     def __init__(self, terms: tuple[Term, ...], derivations: tuple[Callable[[Matrix], Matrix], ...] = ()) -> None:
         self.kernel = native.Kernel(terms)
-        self._derivations = derivations
+        self.derivations = derivations
         self._reads_all = terms[0].kind == Kind.LEAF and not derivations
 
     def samples(self, X: Data, against: Data = None) -> native.Samples:
@@ -113,7 +113,7 @@ class Covariance:
         if self._reads_all:
             return native.Samples((X,))
         check_finite(X)
-        return native.Samples((X, *(derive(X) for derive in self._derivations)))
+        return native.Samples((X, *(derive(X) for derive in self.derivations)))
 
 
 class PythonCovariance(Covariance):

@@ -1,8 +1,12 @@
 """Reading samples in any container, without importing the container's library."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from fastml._types import Data, Indices, Matrix
+
+_BLOCK_VALUES = 1 << 19
 
 
 def check_finite(X: Matrix, name: str = "X") -> None:
@@ -24,3 +28,9 @@ def count_rows(X: Data) -> int:
 
 def densified(X: Data) -> Data:
     return X.toarray() if hasattr(X, "toarray") else X
+
+
+def row_blocks(X: Matrix) -> Iterator[Matrix]:
+    """X in runs of rows, small enough that copying one takes little memory."""
+    rows = 1 + _BLOCK_VALUES * X.shape[0] // (1 + X.size)
+    return (X[start : start + rows] for start in range(0, X.shape[0], rows))

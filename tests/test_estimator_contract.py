@@ -165,6 +165,7 @@ def test_a_newer_format_is_refused():
         ("n_support_", lambda value: value + np.array([1000, -1000, 0])),
         ("classes_", lambda value: value[:2]),
         ("probA_", lambda value: value[:1]),
+        ("probB_", lambda value: value * np.nan),
     ],
 )
 def test_a_damaged_model_is_an_error(name, damage):

@@ -40,12 +40,13 @@ def _check_length(y: NDArray[Any], n_samples: int) -> None:
         raise ValueError(f"X and y have inconsistent numbers of samples: X has {n_samples}, but y has {len(y)}.")
 
 
-def encode_labels(estimator: BaseEstimator, y: Data, weights: Floats) -> tuple[NDArray[Any], Indices, Indices]:
-    """The classes that have any weight, the rows that do, and each such row's class number."""
+def encode_labels(
+    estimator: BaseEstimator, y: Data, n_samples: int, rows: Indices | slice = slice(None)
+) -> tuple[NDArray[Any], Indices]:
+    """The classes among `rows`, and the class number of each of those rows."""
     _check_given(estimator, y)
     labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
-    _check_length(labels, len(weights))
-    rows = weights.nonzero()[0]
+    _check_length(labels, n_samples)
     labels = labels[rows]
     try:
         classes = np.unique(labels)
@@ -59,7 +60,7 @@ def encode_labels(estimator: BaseEstimator, y: Data, weights: Floats) -> tuple[N
         raise ValueError(
             f"The number of classes has to be greater than one, but the rows that count have 1 class: {classes[0]}."
         )
-    return classes, rows, classes.searchsorted(labels)
+    return classes, classes.searchsorted(labels)
 
 
 def check_targets(estimator: BaseEstimator, y: Data, n_samples: int) -> Floats:

@@ -95,8 +95,8 @@ cdef class Matrix:
         self.view.long_indices = X.indices.dtype != np.int32 or X.indptr.dtype != np.int32
         index_type = int64 if self.view.long_indices else np.int32
         cdef Py_buffer *values = self.hold_values(X.data, 1)
-        cdef Py_buffer *indices = self.hold(np.require(X.indices, index_type, "CA"), 1)
-        cdef Py_buffer *indptr = self.hold(np.require(X.indptr, index_type, "CA"), 1)
+        cdef Py_buffer *indices = self.hold(np.require(X.indices, index_type, ["C", "A"]), 1)
+        cdef Py_buffer *indptr = self.hold(np.require(X.indptr, index_type, ["C", "A"]), 1)
         self.view.indices, self.view.indptr = indices.buf, indptr.buf
         cdef fm_csr_form form = FM_CSR_MALFORMED
         if indptr.shape[0] == self.view.rows + 1:

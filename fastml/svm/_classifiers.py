@@ -90,7 +90,8 @@ class _KernelClassifier(ClassifierMixin, KernelMachine):
         return self.break_ties and len(getattr(self, "classes_", ())) > 2
 
     def _read_y(self, X: Data, y: Data, weights: Floats) -> TrainingSet:
-        classes, rows, codes = encode_labels(self, y, weights)
+        rows = weights.nonzero()[0]
+        classes, codes = encode_labels(self, y, len(weights), rows)
         factors = class_weights(self.class_weight, classes, codes, weights[rows])
         self._store(classes_=classes, class_weight_=factors, probA_=np.empty(0), probB_=np.empty(0))
         order, class_starts = group_by_class(codes, len(classes))

@@ -1,8 +1,8 @@
 """Fits and scores one setting on all the folds of a search at once."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from inspect import signature
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from fastml.ops._smo import Outcome, Settings, Solution, describe_shortfall, sol
 from fastml.svm._classifiers import wants_probabilities
 from fastml.svm._machine import KernelMachine, TrainingSet
 
-Scorer = Callable[..., float]
+Scorer = Callable[..., float | Mapping[str, float]]
 Scoring = str | Scorer | Sequence[str] | Mapping[str, str | Scorer] | None
 
 
@@ -28,12 +28,6 @@ class Trial(NamedTuple):
     measures: Mapping[str, Sequence[float]]
     shortfall: str | None
     timed_out: bool
-
-
-class _TestSet(NamedTuple):
-    X: Data
-    y: Data
-    weights: Floats | None
 
 
 def _default_score(model: Any, X: Data, y: Any, sample_weight: Floats | None = None) -> float:
@@ -56,12 +50,13 @@ def _scorers(machine: KernelMachine, scoring: Scoring) -> dict[str, Scorer]:
     return {name: check_scoring(machine, each) for name, each in named.items()}
 
 
-def _score(scorer: Scorer, model: KernelMachine, test: _TestSet) -> float:
-    if test.weights is None:
-        return float(scorer(model, test.X, test.y))
-    if "sample_weight" not in signature(scorer).parameters:
-        raise ValueError(f"The search has sample weights, but the scorer {scorer!r} takes no sample_weight.")
-    return float(scorer(model, test.X, test.y, sample_weight=test.weights))
+def deciding_score(names: Collection[str], refit: bool | str) -> str | None:
+    """Which of the scores picks the best setting."""
+    if list(names) == ["score"]:
+        return "score"
+    if refit and refit not in names:
+        raise ValueError(f"With several scorers, refit must be False or one of {list(names)}. Got {refit!r}.")
+    return refit if isinstance(refit, str) else None
 
 
 def _mostly_bounded(coefficients: Floats, bounds: Floats) -> bool:
@@ -77,23 +72,23 @@ class Folds:
         self,
         machine: KernelMachine,
         training: TrainingSet,
-        y: Data,
-        sample_weight: Data,
-        groups: Data,
+        data: tuple[Data, ...],
         cv: Any,
         scoring: Scoring,
     ) -> None:
         from sklearn.model_selection import check_cv  # slow to import
 
-        X, n_samples = training.X, count_rows(training.X)
+        X, y, sample_weight, groups = data
+        # Scorers get a frame if the user gave one.
+        X, n_samples = X if hasattr(machine, "feature_names_in_") else training.X, count_rows(training.X)
         y = np.asarray(y)
         y = y.ravel() if y.shape[1:] == (1,) else y
         weights = None if sample_weight is None else check_sample_weight(sample_weight, n_samples)
         self._machine, self._training, self._scorers = machine, training, _scorers(machine, scoring)
-        self._several_scorers = not (scoring is None or isinstance(scoring, str) or callable(scoring))
+        self._X, self._y, self._weights = X, y, weights
 
         numbers, copies = np.arange(n_samples), []
-        self._tests: list[_TestSet] = []
+        self._tests: list[Indices] = []
         for train, test in check_cv(cv, y, classifier=is_classifier(machine)).split(X, y, groups):
             copies.append(np.bincount(numbers[train], minlength=n_samples)[training.rows])
             rows: Indices = numbers[test] if weights is None else numbers[test][weights[test] > 0]
@@ -101,20 +96,10 @@ class Folds:
                 raise ValueError(
                     "A fold has no training rows or no test rows with any weight. Use fewer folds, or shuffle."
                 )
-            self._tests.append(_TestSet(take_rows(X, rows), y[rows], None if weights is None else weights[rows]))
+            self._tests.append(rows)
         if not copies:
             raise ValueError("cv gave no folds. A generator of splits can be used only once; pass a list.")
         self.copies = np.array(copies, dtype=np.float64)
-
-    def deciding_scorer(self, refit: bool | str) -> str | None:
-        """The name of the score that picks the best setting."""
-        if not self._several_scorers:
-            return "score"
-        if refit and refit not in self._scorers:
-            raise ValueError(
-                f"With several scorers, refit must be False or one of {list(self._scorers)}. Got {refit!r}."
-            )
-        return refit if isinstance(refit, str) else None
 
     def climb(self, path: dict[str, float], Cs: Sequence[float], job: native.Job) -> Iterator[Trial]:
         """Try each C in rising order, with the path's other parameters. Each starts from the solution before."""
@@ -135,7 +120,7 @@ class Folds:
     def _judge(
         self, setting: dict[str, float], settings: Settings, solution: Solution, seconds: float, job: native.Job
     ) -> Trial:
-        scores: dict[str, list[float]] = {name: [] for name in self._scorers}
+        scores: dict[str, list[float]] = defaultdict(list)
         n_support, n_iter, score_times = [], [], []
         variants = len(solution.reports) // len(self.copies)
         for fold, test in enumerate(self._tests):
@@ -143,8 +128,8 @@ class Folds:
             model = self._fold_model(
                 fold, solution.variants(slice(fold * variants, (fold + 1) * variants)), settings, job
             )
-            for name, scorer in self._scorers.items():
-                scores[name].append(_score(scorer, model, test))
+            for name, score in self._score(model, test):
+                scores[name].append(float(score))
             n_support.append(len(model.support_))
             n_iter.append(np.sum(vars(model)["n_iter_"]))
             score_times.append(time.perf_counter() - began)
@@ -153,10 +138,15 @@ class Folds:
         timed_out = Outcome.TIME_LIMIT in solution.reports["outcome"]
         return Trial(setting, scores, measures, describe_shortfall(settings, solution.reports), timed_out)
 
+    def _score(self, model: KernelMachine, rows: Indices) -> Iterator[tuple[str, float]]:
+        X, weights = take_rows(self._X, rows), {} if self._weights is None else {"sample_weight": self._weights[rows]}
+        for name, scorer in self._scorers.items():
+            score = scorer(model, X, self._y[rows], **weights)
+            yield from score.items() if isinstance(score, Mapping) else [(name, score)]
+
     def _fold_model(self, fold: int, solution: Solution, settings: Settings, job: native.Job) -> KernelMachine:
         model = object.__new__(type(self._machine))
         vars(model).update(vars(self._machine))
-        vars(model).pop("feature_names_in_", None)  # the test rows are an array by now
         if wants_probabilities(model):
             model._solve(
                 job.quietly(), self._training._replace(weights=self._training.weights * self.copies[fold]), settings
@@ -165,9 +155,9 @@ class Folds:
         return model
 
 
-def tabulate(trials: list[Trial]) -> dict[str, Any]:
+def tabulate(trials: list[Trial], Cs: Sequence[float]) -> dict[str, Any]:
     """Columns as GridSearchCV has them, in its order of settings."""
-    trials = sorted(trials, key=lambda trial: trial.setting["C"])
+    trials = sorted(trials, key=lambda trial: list(Cs).index(trial.setting["C"]))
     table: dict[str, Any] = {"params": [trial.setting for trial in trials]}
     for name in trials[0].setting:
         table[f"param_{name}"] = np.array([trial.setting[name] for trial in trials])

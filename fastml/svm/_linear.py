@@ -23,13 +23,10 @@ from fastml._parameters import (
     Rule,
     one_of,
 )
-from fastml._samples import check_finite, densified
+from fastml._samples import check_finite, densified, row_blocks
 from fastml._types import ClassWeight, Data, Floats, Matrix, Seed
 from fastml._weights import check_sample_weight, class_weights
 from fastml.svm._docs import with_shared_docs
-
-# NumPy converts an operand before it multiplies, so other dtypes are predicted this many values at a time.
-_BLOCK_VALUES = 1 << 18
 
 
 class Method(IntEnum):
@@ -111,12 +108,13 @@ class _LinearMachine(Estimator[None]):
             check_is_fitted(self)
         X, weights = check_features(self, X), self.coef_.T
         check_finite(X)
-        rows = max(1, _BLOCK_VALUES // X.shape[1])
-        if isinstance(X, np.ndarray) and X.dtype != np.float64 and len(X) > rows:
-            products = np.concatenate([X[start : start + rows] @ weights for start in range(0, len(X), rows)])
+        if isinstance(X, np.ndarray) and X.dtype != np.float64:  # NumPy would convert it all at once
+            products = np.concatenate([block @ weights for block in row_blocks(X)])
         else:
-            products = X @ weights
-        outputs: Floats = (densified(products)) + self.intercept_
+            products = densified(X @ weights)
+        outputs: Floats = products + self.intercept_
+        if not np.isfinite(outputs).all():
+            raise ValueError("The outputs are not finite: either X is huge, or the model's coef_ is damaged.")
         return outputs
 
     def _build_predictor(self) -> None:
@@ -224,10 +222,10 @@ class LinearSVC(ClassifierMixin, _LinearMachine):
         X, y, sample_weight = data
         X = check_features(self, X, reset=True)
         weights = check_sample_weight(sample_weight, X.shape[0])
-        classes, rows, codes = encode_labels(self, y, weights)
-        targets = np.zeros(len(weights))
-        targets[rows] = codes
-        fitted = self._train(job, X, weights, targets, class_weights(self.class_weight, classes, codes, weights[rows]))
+        classes, codes = encode_labels(self, y, len(weights))
+        fitted = self._train(
+            job, X, weights, codes.astype(np.float64), class_weights(self.class_weight, classes, codes, weights)
+        )
         if len(fitted) == 2:
             fitted = np.diff(fitted, axis=0)
         intercept = fitted[:, -1].copy() if self.fit_intercept else 0.0

@@ -201,9 +201,9 @@ class KernelMachine(Estimator[KernelPredictor]):
     @property
     def coef_(self) -> Any:
         """Each output's weight for each feature. Only a linear kernel has them."""
-        if not (isinstance(self.kernel, str) and self.kernel == "linear"):
-            raise AttributeError("coef_ is only available when using a linear kernel")
         check_is_fitted(self)
+        if not self._is("linear"):
+            raise AttributeError("coef_ is only available when using a linear kernel")
         weights = self._expansion().primal_weights()
         weights = as_configured_csr(weights) if sp.issparse(weights) else weights
         make_read_only(weights)

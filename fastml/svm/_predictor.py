@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fastml._core import native
 from fastml._covariance import Covariance
+from fastml._samples import row_blocks
 from fastml._types import Data, Floats, Indices
 
 
@@ -57,8 +58,8 @@ class KernelPredictor:
         sigmoids: tuple[Floats, Floats],
         tolerance: float,
     ) -> None:
-        if not (np.isfinite(expansion.coefficients).all() and np.isfinite(intercepts).all()):
-            raise ValueError("The model is damaged: dual_coef_ or intercept_ is not finite. Fit it again.")
+        if not np.isfinite(np.concatenate([expansion.coefficients.ravel(), intercepts, *sigmoids])).all():
+            raise ValueError("The model is damaged: some of its coefficients are not finite. Fit it again.")
         vectors, ids, coefficients, group_starts = expansion
         self._covariance, self._vectors = covariance, vectors
         self._core = native.SvmPredictor(
@@ -74,4 +75,9 @@ class KernelPredictor:
         )
 
     def predict(self, X: Data, prediction: Prediction, n_jobs: int | None) -> NDArray[Any]:
-        return self._core.predict(self._covariance.samples(X, self._vectors), prediction, n_jobs)
+        covariance = self._covariance
+        if not covariance.derivations:
+            return self._core.predict(covariance.samples(X, self._vectors), prediction, n_jobs)
+        return np.concatenate(
+            [self._core.predict(covariance.samples(block), prediction, n_jobs) for block in row_blocks(X)]
+        )

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags
@@ -16,7 +17,7 @@ from fastml._parameters import BOOLEAN, NON_NEGATIVE, NONE, POSITIVE, Rule, inst
 from fastml._types import ClassWeight, Data, Seed
 from fastml.svm._classifiers import SVC, if_probability
 from fastml.svm._docs import with_shared_docs
-from fastml.svm._folds import Folds, Scoring, Trial, tabulate
+from fastml.svm._folds import Folds, Scoring, Trial, deciding_score, tabulate
 from fastml.svm._machine import KernelChoice, KernelMachine, TrainingSet
 from fastml.svm._regressors import SVR
 
@@ -88,11 +89,10 @@ class _Search(Estimator[None]):
         return [multiple * scale for multiple in _GAMMA_MULTIPLES]
 
     def _fit(self, job: native.Job, *data: Any) -> None:
-        X, y, sample_weight, groups = data
+        X, y, sample_weight, _ = data
         machine = self._new_machine()
         training = machine._prepare(X, y, sample_weight)
-        folds = Folds(machine, training, y, sample_weight, groups, self.cv, self.scoring)
-        deciding = folds.deciding_scorer(self.refit)
+        folds = Folds(machine, training, data, self.cv, self.scoring)
 
         gammas = self._gammas(training, job)
         axes = {**self._other_axes(), **({"gamma": gammas} if gammas else {})}
@@ -101,13 +101,15 @@ class _Search(Estimator[None]):
 
         for name in [name for name in vars(self) if name.endswith("_")]:
             del vars(self)[name]
-        results = tabulate(trials)
+        results, deciding = tabulate(trials, self.Cs), deciding_score(trials[0].scores, self.refit)
         self._store(**{name: value for name, value in vars(machine).items() if name in _DATA_ATTRIBUTES})
         self._store(cv_results_=results, n_splits_=len(folds.copies), n_iter_=max(1, int(results["mean_n_iter"].max())))
         if deciding is None:
             return
         best = int(results[f"rank_test_{deciding}"].argmin())
         setting, score = results["params"][best], float(results[f"mean_test_{deciding}"][best])
+        if np.isnan(score):
+            raise ValueError("Every setting scored NaN, so none is best. Check that the scorer suits the folds' sizes.")
         self._store(best_index_=best, best_params_=setting, best_score_=score)
         if self.refit:
             self._store(best_estimator_=self._new_machine(**setting, max_time=None)._run_fit(X, y, sample_weight))
@@ -116,6 +118,7 @@ class _Search(Estimator[None]):
         trials: list[Trial] = []
         total = len(paths) * len(self.Cs)
         for trial in (trial for path in paths for trial in folds.climb(path, self.Cs, job)):
+            deciding_score(trial.scores, self.refit)  # a bad refit should not wait for the whole search
             if trial.timed_out:
                 break
             trials.append(trial)

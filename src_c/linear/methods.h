@@ -1,5 +1,5 @@
-/* One output's problem, and the methods that solve it. They stop by LIBLINEAR's measures, so `tolerance` means what
- * it does there. */
+/* One output's problem, and the methods that solve it. They stop no sooner than by LIBLINEAR's measures, so `tolerance`
+ * means what it does there. */
 #ifndef FM_METHODS_H
 #define FM_METHODS_H
 

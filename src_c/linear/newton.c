@@ -135,17 +135,24 @@ static fm_status descend(void *state) {
     fm_linear_problem *problem = n->problem;
     double *gradient = FM_TAKE(problem->arena, double, n->size), *step = FM_TAKE(problem->arena, double, n->size);
     if (problem->arena->failed) return FM_NO_MEMORY;
-    double threshold = 0;
+    double first_norm = 0;
     for (bool more = true;;) {
         n->bent_count = 0;
+        double objective = dot(problem->weights, problem->weights, n->size) / 2;
         for (int64_t i = 0; i < problem->samples; i++) {
+            double excess = fm_excess(&problem->goals[i], n->outputs[i]),
+                   loss = problem->goals[i].cost * excess * excess;
             n->bent[n->bent_count] = i;
-            n->bent_count += problem->goals[i].cost * fm_excess(&problem->goals[i], n->outputs[i]) != 0;
+            n->bent_count += loss != 0, objective += loss;
         }
         FM_TRY(sum_bent_rows(n, GRADIENT, problem->weights, gradient));
         double norm = sqrt(dot(gradient, gradient, n->size));
         if (!isfinite(norm)) return FM_OVERFLOW;
-        if (threshold == 0) threshold = fm_larger(problem->settings->tolerance * problem->balance * norm, DBL_MIN);
+        if (first_norm == 0) first_norm = norm;
+        /* With a large cost, the first gradient says little. The objective is within norm^2 / 2 of its least. */
+        double tolerance = problem->settings->tolerance;
+        double threshold =
+            fm_larger(fm_smaller(tolerance * problem->balance * first_norm, sqrt(2 * tolerance * objective)), DBL_MIN);
         problem->report->shortfall = norm / threshold;
         if (norm <= threshold || !more) return FM_OK;
 

@@ -4,8 +4,9 @@
 #include "covariance/covariance.h"
 #include "linear/methods.h"
 
-/* Dual descent needs passes in proportion to cost * |row|^2. Up to here it needs fewer than Newton's method. */
-static const double EASY_DUAL = 4;
+/* Dual descent needs passes in proportion to cost * |row|^2. Up to here it is sooner than Newton's method, unless there
+ * are very many rows for each feature. */
+static const double EASY_DUAL = 4, TALL_DATA = 100;
 
 /* Of one stored value over a whole fit, in single-precision multiply-adds. */
 static const double VALUE_WORK = 1000;
@@ -33,7 +34,8 @@ static double set_goals(const training *t, int64_t output, fm_goal *goals) {
             goals[i] = (fm_goal){-INFINITY, -1, task->classes == 2 ? cost * task->class_factors[0] : cost};
         totals[inside] += cost;
     }
-    return task->classes ? fm_smaller(totals[0], totals[1]) / (totals[0] + totals[1]) : 1;
+    if (!task->classes) return 1;
+    return fm_larger(fm_smaller(totals[0], totals[1]) / (totals[0] + totals[1]), 1 / (double)t->common.samples);
 }
 
 static bool dual_is_easy(const fm_linear_problem *problem) {
@@ -41,7 +43,8 @@ static bool dual_is_easy(const fm_linear_problem *problem) {
     for (int64_t i = 0; i < problem->samples; i++)
         if (problem->goals[i].cost > 0)
             total += problem->goals[i].cost * fm_squared_norm(problem, &problem->rows[i]), counted++;
-    return total <= EASY_DUAL * counted && counted < 100 * (double)problem->features;
+    double features = (double)problem->features;
+    return counted < features || (total <= EASY_DUAL * counted && counted < TALL_DATA * features);
 }
 
 static fm_status train_output(void *state, int64_t output, int worker) {

@@ -37,9 +37,12 @@ static local_model examine(const pair_sample *sample, double slope, double offse
 }
 
 static void fit_sigmoid(pair_sample *sample, double *slope, double *offset) {
-    double totals[2] = {0};
+    double totals[2] = {0}, rows = (double)(sample->counts[0] + sample->counts[1]);
     for (int side = 0; side < 2; side++)
         for (int64_t i = 0; i < sample->counts[side]; i++) totals[side] += sample->weights[side][i];
+    /* The targets are hedged by the amount of evidence, which is at least the rows, however small their weights. */
+    double evidence = fm_larger(1, rows / (totals[0] + totals[1]));
+    totals[0] *= evidence, totals[1] *= evidence;
     sample->targets[0] = (totals[0] + 1) / (totals[0] + 2), sample->targets[1] = 1 / (totals[1] + 2);
     double prior = log((totals[1] + 1) / (totals[0] + 1));
     *slope = 0, *offset = prior;

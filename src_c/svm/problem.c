@@ -12,7 +12,10 @@ static const double LEAST_HARD_MARGIN = 1e-12, LEAST_NU_MARGIN = 1e-7;
 /* How much tighter each pass is, while the margin is not yet known. */
 static const double PASS_REDUCTION = 0.03;
 
-enum { STAGE_ROWS = 4096 };
+enum {
+    STAGE_ROWS = 96, /* few, so that costly rows cannot carry a stage far past a time limit */
+    GAUGED_ROWS = 8,
+};
 
 static bool has_own_scale(fm_formulation formulation) {
     return formulation == FM_NU_SVC || formulation == FM_HARD_MARGIN;
@@ -78,21 +81,32 @@ static double level(const fm_problem *problem, int side) {
     return fm_dual_level(&problem->dual, &problem->extremes, side);
 }
 
-static double largest_residual(const fm_dual *dual) {
-    double largest = 0;
-    for (int64_t i = 0; i < dual->count; i++) largest = fm_larger(largest, fabs(dual->residuals[i]));
-    return largest;
+static fm_status raise_least_margin(fm_problem *problem, fm_kernel_rows *rows, fm_workspace *workspace) {
+    const fm_dual *dual = &problem->dual;
+    int64_t count = fm_min(GAUGED_ROWS, dual->count), positions[GAUGED_ROWS];
+    double values[GAUGED_ROWS * GAUGED_ROWS], kernel_size = 0, total = 0, largest_residual = 0;
+    for (int64_t i = 0; i < count; i++) positions[i] = i * dual->count / count;
+    FM_TRY(rows->copy_block(rows, positions, count, workspace, values));
+    for (int64_t i = 0; i < count * count; i++) kernel_size = fm_larger(kernel_size, fabs(values[i]));
+    for (int64_t i = 0; i < dual->count; i++)
+        total += dual->multipliers[i].positive,
+            largest_residual = fm_larger(largest_residual, fabs(dual->residuals[i]));
+
+    /* The start may have no margin itself, and residuals that are only rounding. */
+    double share = problem->settings->formulation == FM_NU_SVC ? LEAST_NU_MARGIN : LEAST_HARD_MARGIN;
+    double least = fm_larger(share * largest_residual, 4 * DBL_EPSILON * kernel_size * total);
+    problem->least_margin = fm_larger(problem->least_margin, least);
+    return FM_OK;
 }
 
 /* The tolerance is relative to the margin, which only comes out as the gap closes. */
 static fm_status solve_to_scale(fm_problem *problem, fm_solver *solver, fm_kernel_rows *rows) {
-    double share = problem->settings->formulation == FM_NU_SVC ? LEAST_NU_MARGIN : LEAST_HARD_MARGIN;
-    problem->least_margin = fm_larger(problem->least_margin, share * largest_residual(&problem->dual));
-    double least_margin = fm_larger(problem->least_margin, DBL_MIN);
+    FM_TRY(raise_least_margin(problem, rows, solver->workspace));
+    double least_margin = problem->least_margin;
     FM_TRY(fm_dual_extremes(&problem->dual, &problem->extremes));
     for (;;) {
         double margin = (level(problem, 1) - level(problem, 0)) / 2, gap = problem->extremes.gap;
-        problem->scale = margin > least_margin ? margin : fm_larger(gap, least_margin);
+        problem->scale = margin > least_margin ? margin : gap > least_margin ? gap : 1;
         if (solver->outcome == FM_CONVERGED && margin <= least_margin && gap <= least_margin)
             solver->outcome = FM_NO_MARGIN;
         if (solver->outcome != FM_CONVERGED || (margin > least_margin && gap <= fm_problem_tolerance(problem)))
@@ -116,8 +130,8 @@ static fm_status enter_in_stages(fm_dual *dual, fm_solver *solver, fm_kernel_row
             fm_dual_set(dual, row, (fm_multiplier){0, 0, m.positive_cap, m.negative_cap});
             listed++;
         }
-    for (int64_t first = 0; first < dual->count && solver->outcome == FM_CONVERGED; first += STAGE_ROWS) {
-        int64_t count = fm_min(STAGE_ROWS, dual->count - first);
+    for (int64_t first = 0, count; first < dual->count && solver->outcome == FM_CONVERGED; first += count) {
+        count = fm_min(STAGE_ROWS + first / 4, dual->count - first);
         FM_TRY(fm_dual_move(dual, rows, positions + first, poured + first, count, workspace, &(int64_t){0}));
         if (first + count < dual->count && fm_out_of_time(workspace->context)) solver->outcome = FM_TIME_LIMIT;
     }

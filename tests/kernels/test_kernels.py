@@ -199,3 +199,9 @@ def test_a_callable_keeps_the_dtype_and_a_kernel_object_does_not():
     pixels = np.array([[200, 17], [3, 250]], dtype=np.uint8)
     for kernel in (Weighted(DotProduct(), bump), Doubled() + DotProduct()):
         assert_allclose(gram(kernel, pixels), kernel(pixels.astype(float)))
+
+
+def test_derived_features_are_predicted_in_blocks():
+    X, y = labelled(40)
+    model, many = SVR(kernel=Periodic(periodicity=9)).fit(X, y), np.tile(X, (5000, 1))
+    assert_allclose(model.predict(many), np.tile(model.predict(X), 5000))

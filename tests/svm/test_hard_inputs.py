@@ -171,3 +171,11 @@ def test_max_iter_warns_with_the_gap():
         model = SVC(max_iter=5).fit(*labelled())
     assert (model.fit_status_, model.n_iter_.tolist()) == (1, [5])
     assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_nu_machine_that_starts_with_no_margin(kernel):
+    X = [[0], [0], [1], [0], [0]]
+    with pytest.warns(ConvergenceWarning, match="no margin"):
+        model = NuSVC(kernel=kernel, nu=0.05).fit(X, [0, 1, 0, 1, 0])
+    assert abs(model.decision_function(X)).max() < 1

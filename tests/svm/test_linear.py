@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import documents, labelled, outputs, wavy
 from sklearn.exceptions import ConvergenceWarning
 
-from fastml.svm import LinearSVC, LinearSVR
+from fastml.svm import LinearSVC, LinearSVR, l1_min_c
 
 TIGHT = {"C": 0.3, "tol": 1e-7, "max_iter": 10**6, "random_state": 0}
 CLASSIFIERS = [
@@ -84,3 +84,31 @@ def test_unsupported_combinations(parameters):
 def test_stopping_early_warns(parameters, limit):
     with pytest.warns(ConvergenceWarning, match=next(iter(limit))):
         assert LinearSVC(**parameters, **limit).fit(*labelled()).n_iter_ == 1
+
+
+@pytest.mark.parametrize("dual", ["auto", False])
+def test_a_large_c_on_separable_rows(dual):
+    X, y = labelled(100, features=400)
+    exact = sklearn.svm.LinearSVC(**TIGHT | {"C": 100}).fit(X, y).coef_
+    assert np.linalg.norm(LinearSVC(C=100, dual=dual).fit(X, y).coef_ - exact) < 0.02 * np.linalg.norm(exact)
+
+
+def test_a_class_of_weight_zero_keeps_its_column():
+    X, y = labelled()
+    assert LinearSVC().fit(X, y, sample_weight=y).predict(X).all()
+
+
+def test_damaged_weights_are_an_error():
+    X, y = labelled()
+    model = LinearSVC().fit(X, y)
+    model.coef_[0, 0] = np.nan
+    with pytest.raises(ValueError, match="damaged"):
+        model.predict(X)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("options", [{}, {"loss": "log", "fit_intercept": False}, {"intercept_scaling": 50}], ids=str)
+def test_l1_min_c(options, classes, container):
+    X, y = labelled(classes=classes)
+    assert l1_min_c(container(X), y, **options) == pytest.approx(sklearn.svm.l1_min_c(X, y, **options))

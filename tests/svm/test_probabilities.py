@@ -47,3 +47,10 @@ def test_probabilities_must_be_asked_for_before_the_fit():
     assert not hasattr(model, "predict_proba")
     with pytest.raises(NotFittedError, match="probability=True"):
         model.set_params(probability=True).predict_proba([[0] * 6])
+
+
+def test_weights_that_sum_to_one():
+    X, y = labelled()
+    plain = SVC(probability=True, random_state=0, tol=1e-6).fit(X, y)
+    scaled = SVC(probability=True, random_state=0, tol=1e-6, C=len(y)).fit(X, y, np.full(len(y), 1 / len(y)))
+    assert_allclose(scaled.predict_proba(X), plain.predict_proba(X), atol=1e-4)

@@ -97,3 +97,17 @@ def test_unclear_requests_are_refused():
         SVCCV(Cs=[]).fit(X, y)
     with pytest.raises(AttributeError, match="refit=False"):
         SVCCV(Cs=[1], refit=False).fit(X, y).predict(X)
+
+
+def test_order_of_settings_and_a_scorer_of_frames_that_gives_several_scores():
+    X, y = wavy()
+    frame = pd.DataFrame(X, columns=list("abcd"))
+
+    def scorer(model, X, y):
+        return {"fit": model.score(X, y), "level": X["a"].mean()}
+
+    ours = SVRCV(Cs=[10, 1], gammas=[0.5, 0.1], tol=1e-6, scoring=scorer, refit="fit").fit(frame, y)
+    grid = {"C": [10, 1], "epsilon": [0.1], "gamma": [0.5, 0.1]}
+    assert_same_results(ours, GridSearchCV(sklearn.svm.SVR(tol=1e-6), grid, scoring=scorer, refit="fit").fit(frame, y))
+    with pytest.raises(ValueError, match="Every setting scored NaN"):
+        SVRCV(Cs=[1], scoring=lambda *_: np.nan).fit(X, y)
