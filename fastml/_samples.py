@@ -12,7 +12,11 @@ _BLOCK_VALUES = 1 << 19
 def check_finite(X: Matrix, name: str = "X") -> None:
     """For input that the core may not read in full."""
     values = X if isinstance(X, np.ndarray) else X.data
-    if values.size and not (np.isfinite(values.min()) and np.isfinite(values.max())):
+    if values.dtype.kind in "iub":
+        return
+    with np.errstate(all="ignore"):
+        plainly_finite = np.isfinite(values.sum())
+    if not (plainly_finite or np.isfinite(values).all()):
         raise ValueError(f"Input {name} contains NaN or infinity. Drop those rows, or fill them in with an imputer.")
 
 

@@ -1,8 +1,9 @@
 """X and y as people have them. Plain arrays skip scikit-learn's validation, which costs more than a small job."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, column_or_1d
@@ -12,16 +13,25 @@ from sklearn.utils.validation import validate_data
 from fastml._samples import check_finite
 from fastml._types import Data, Floats, Indices, Matrix
 
+_PLAIN_TYPES = (np.ndarray, sp.csr_array, sp.csr_matrix)
+
+# A pandas frame of mixed dtypes turns into objects, which is an affordable way to find out only while it is small.
+_SMALL_FRAME = 10_000
+
 
 def check_features(estimator: BaseEstimator, X: Data, *, reset: bool = False) -> Matrix:
     """X as the core reads it, which also checks that it is finite. `reset` records its columns, as a fit does."""
     state = estimator.__dict__
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
+    plain, names = X, None
+    if not reset and hasattr(X, "iloc") and X.ndim == 2 and X.size <= _SMALL_FRAME:
+        plain, names = X.to_numpy(), X.columns.tolist()
+    if type(plain) in _PLAIN_TYPES and plain.ndim == 2 and plain.size and plain.dtype.kind in "fiub":
         if reset:
             state.pop("feature_names_in_", None)
-            state["n_features_in_"] = X.shape[1]
-        if X.shape[1] == state.get("n_features_in_") and "feature_names_in_" not in state:
-            return X
+            state["n_features_in_"] = plain.shape[1]
+        fitted_names = state["feature_names_in_"].tolist() if "feature_names_in_" in state else None
+        if plain.shape[1] == state.get("n_features_in_") and names == fitted_names:
+            return cast("Matrix", plain)
     matrix: Matrix = validate_data(estimator, X, reset=reset, accept_sparse="csr")
     if matrix.dtype.kind == "O":
         return matrix.astype(np.float64)

@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_random_state, column_or_1d
@@ -107,13 +108,16 @@ class _LinearMachine(Estimator[None]):
         if "coef_" not in vars(self):
             check_is_fitted(self)
         X, weights = check_features(self, X), self.coef_.T
-        check_finite(X)
-        if isinstance(X, np.ndarray) and X.dtype != np.float64:  # NumPy would convert it all at once
-            products = np.concatenate([block @ weights for block in row_blocks(X)])
-        else:
-            products = densified(X @ weights)
+        with np.errstate(all="ignore"):
+            if isinstance(X, np.ndarray) and X.dtype != np.float64:  # NumPy would convert it all at once
+                products = np.concatenate([block @ weights for block in row_blocks(X)])
+            else:
+                products = densified(X @ weights)
         outputs: Floats = products + self.intercept_
-        if not np.isfinite(outputs).all():
+        finite = np.isfinite(outputs).all()
+        if not finite or sp.issparse(weights):  # only dense weights carry every NaN in X to the outputs
+            check_finite(X)
+        if not finite:
             raise ValueError("The outputs are not finite: either X is huge, or the model's coef_ is damaged.")
         return outputs
 

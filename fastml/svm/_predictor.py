@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastml._core import native
 from fastml._covariance import Covariance
-from fastml._samples import row_blocks
+from fastml._samples import check_finite, row_blocks
 from fastml._types import Data, Floats, Indices
 
 
@@ -26,6 +26,7 @@ class Expansion(NamedTuple):
     ids: Indices
     coefficients: Floats
     group_starts: Indices
+    projection: Floats | None = None  # multiplies the samples first
 
     def primal_weights(self) -> Any:
         """Each output's weight for each feature, under the linear kernel."""
@@ -42,10 +43,14 @@ class Expansion(NamedTuple):
 
     def collapse(self, outputs: int) -> "Expansion":
         """Under the linear kernel, one vector for each output does the work of all, if that is less."""
-        # A sparse product takes memory for every column, however few are in use.
-        if outputs**2 > self.coefficients.size or self.vectors.shape[1] > self.vectors.size:
+        if outputs**2 > self.coefficients.size or outputs * self.vectors.shape[1] > self.vectors.size:
             return self
-        return Expansion(self.primal_weights(), np.arange(outputs), np.eye(outputs), np.array([0, outputs]))
+        identity, weights = np.eye(outputs), self.primal_weights()
+        whole = Expansion(weights, np.arange(outputs), identity, np.array([0, outputs]))
+        # The core would spread each sparse row over all its columns to meet such full vectors.
+        return (
+            whole._replace(vectors=identity, projection=weights.T.toarray(order="C")) if sp.issparse(weights) else whole
+        )
 
 
 class KernelPredictor:
@@ -60,7 +65,7 @@ class KernelPredictor:
     ) -> None:
         if not np.isfinite(np.concatenate([expansion.coefficients.ravel(), intercepts, *sigmoids])).all():
             raise ValueError("The model is damaged: some of its coefficients are not finite. Fit it again.")
-        vectors, ids, coefficients, group_starts = expansion
+        vectors, ids, coefficients, group_starts, self._projection = expansion
         self._covariance, self._vectors = covariance, vectors
         self._core = native.SvmPredictor(
             covariance.kernel,
@@ -76,6 +81,9 @@ class KernelPredictor:
 
     def predict(self, X: Data, prediction: Prediction, n_jobs: int | None) -> NDArray[Any]:
         covariance = self._covariance
+        if self._projection is not None:
+            check_finite(X)
+            X = X @ self._projection
         if not covariance.derivations:
             return self._core.predict(covariance.samples(X, self._vectors), prediction, n_jobs)
         return np.concatenate(

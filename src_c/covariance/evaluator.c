@@ -11,7 +11,7 @@ static const double SPARSE_COST = 2, WIDE_COST = 6, SPARSE_DENSITY = 0.3, WIDE_D
 static const double PROFILE_COST = 16, LOOKUP_COST = 48, CALLBACK_COST = 1000;
 
 /* Keeps the error of a squared distance under about 1e-5 in single precision, and 1e-11 in double. */
-static const double FAR_NORM = sizeof(fm_real) == 4 ? 24 : 1e4;
+static const double FAR_IN_DOUBLE = 1e4, FAR_NORM = sizeof(fm_real) == 4 ? 24 : 1e4;
 
 /* Sorts every column at once, by exchanges between neighbouring rows. */
 static void sort_columns(double *values, int64_t rows, int64_t columns) {
@@ -63,6 +63,8 @@ static void add_leaf(fm_evaluator *evaluator, const fm_term *term, const fm_poin
     double depth = (double)leaf->depth, stored = fm_matrix_stored(source) / (double)fm_max(source->rows, 1);
     if (fm_matrix_is_sparse(source) && leaf->depth > WIDE_DEPTH && stored < WIDE_DENSITY * depth) {
         leaf->form = FM_WIDE_ROWS;
+        /* Exact differences of wide rows cost far more than moving to double precision, where that is needed. */
+        if (leaf->far_norm == FAR_NORM) leaf->far_norm = FAR_IN_DOUBLE;
         evaluator->cost += WIDE_COST * stored;
     } else {
         stored = survey(leaf, points, arena) * depth;

@@ -2,7 +2,7 @@
 #include "covariance/leaf.h"
 
 /* Hash slots for each stored value, at least. So few are taken that a search nearly always ends at the first. */
-enum { SLOTS_FOR_EACH_VALUE = 4 };
+enum { SLOTS_FOR_EACH_VALUE = 4, FEWEST_HASH_BITS = 13 };
 
 /* The slot that holds the feature's line, or else the empty one where it would go. */
 static int32_t *find_slot(const fm_leaf_panel *panel, int32_t feature) {
@@ -22,6 +22,7 @@ fm_leaf_panel fm_wide_panel_pack(const fm_row *rows, int64_t count, fm_arena *ar
     int64_t room = 2;
     for (int64_t j = 0; j < count; j++) room += rows[j].length;
     fm_leaf_panel panel = fm_wide_panel_view(rows, count, arena);
+    panel.hash_bits = FEWEST_HASH_BITS;
     while (INT64_C(1) << panel.hash_bits < SLOTS_FOR_EACH_VALUE * room) panel.hash_bits++;
     panel.lines = FM_TAKE_ZEROED(arena, int32_t, INT64_C(1) << panel.hash_bits);
     panel.features = FM_TAKE(arena, int32_t, room);

@@ -11,10 +11,22 @@ typedef struct {
     bool *set_aside;   /* [row][class] */
     double *gradients; /* of one row's classes in play */
     int64_t *in_play;
+    /* A sparse row finds all its classes' weights in the same cache lines if they are held [feature][class]. */
+    bool interleaved;
+    double *weights, *intercepts;
+    int32_t *spread_features;
 } descent;
 
 static double *weights_of(const descent *d, int64_t class) {
-    return d->problem->weights + class * (d->problem->features + 1);
+    return d->weights + (d->interleaved ? class : class * d->problem->features);
+}
+
+/* The row as it indexes any one class's weights. */
+static fm_row spread(const descent *d, fm_row row) {
+    if (!d->interleaved) return row;
+    for (int32_t k = 0; k < row.length; k++) d->spread_features[k] = row.features[k] * (int32_t)d->classes;
+    row.features = d->spread_features;
+    return row;
 }
 
 /* The level at which min(0, level - demand), summed over the classes, is -total. Demands under it drop out in turn. */
@@ -32,18 +44,20 @@ static double water_level(const double *demands, int64_t count, double total) {
 /* Returns the row's violation. */
 static double take_turn(const descent *d, int64_t i) {
     const fm_linear_problem *problem = d->problem;
-    const fm_row *row = &problem->rows[i];
+    fm_row row = problem->rows[i];
+    double constant = problem->settings->constant_feature;
     int64_t own = (int64_t)problem->task->targets[i], count = 0;
-    double cost = problem->task->costs[i] * problem->task->class_factors[own], norm = fm_squared_norm(problem, row);
+    double cost = problem->task->costs[i] * problem->task->class_factors[own], norm = fm_squared_norm(problem, &row);
     double *variables = d->variables + i * d->classes, *gradients = d->gradients, lowest = INFINITY,
            highest = -INFINITY;
     bool *set_aside = d->set_aside + i * d->classes;
     for (int64_t c = 0; c < d->classes; c++) d->in_play[count] = c, count += !set_aside[c];
     if (cost == 0 || norm == 0 || count < 2) return 0;
+    row = spread(d, row);
 
     for (int64_t k = 0; k < count; k++) {
         int64_t c = d->in_play[k];
-        double gradient = fm_output(problem, row, weights_of(d, c)) + (c != own);
+        double gradient = fm_compute()->row_dot(&row, weights_of(d, c)) + constant * d->intercepts[c] + (c != own);
         if (variables[c] < (c == own ? cost : 0)) lowest = fm_smaller(lowest, gradient);
         highest = fm_larger(highest, gradient);
         gradients[k] = gradient;
@@ -60,22 +74,18 @@ static double take_turn(const descent *d, int64_t i) {
     for (int64_t k = 0; k < count; k++) {
         int64_t c = d->in_play[k];
         double moved = (c == own ? cost : 0) + fm_smaller(0, level - gradients[k]);
-        if (moved != variables[c]) fm_add_row(problem, row, moved - variables[c], weights_of(d, c));
+        if (moved == variables[c]) continue;
+        fm_compute()->row_add(&row, moved - variables[c], weights_of(d, c));
+        d->intercepts[c] += (moved - variables[c]) * constant;
         variables[c] = moved;
     }
     return highest - lowest;
 }
 
-fm_status fm_crammer_singer(fm_linear_problem *problem) {
-    fm_arena *arena = problem->arena;
-    int64_t classes = problem->task->classes, count = problem->samples, *order = FM_TAKE(arena, int64_t, count);
-    descent d = {problem,
-                 classes,
-                 FM_TAKE_ZEROED(arena, double, count *classes),
-                 FM_TAKE_ZEROED(arena, bool, count *classes),
-                 FM_TAKE(arena, double, classes),
-                 FM_TAKE(arena, int64_t, classes)};
-    if (arena->failed) return FM_NO_MEMORY;
+static fm_status descend(const descent *d) {
+    fm_linear_problem *problem = d->problem;
+    int64_t count = problem->samples, *order = FM_TAKE(problem->arena, int64_t, count);
+    if (problem->arena->failed) return FM_NO_MEMORY;
     for (int64_t i = 0; i < count; i++) order[i] = i;
 
     /* Each time the violation halves, everything that was set aside comes back. */
@@ -85,12 +95,36 @@ fm_status fm_crammer_singer(fm_linear_problem *problem) {
         double worst = 0;
         for (int64_t turn = 0; turn < count; turn++) {
             if (turn % (FM_POLL_ROWS / 16) == 0) FM_TRY(fm_poll(problem->context));
-            worst = fm_larger(worst, take_turn(&d, order[turn]));
+            worst = fm_larger(worst, take_turn(d, order[turn]));
         }
         if (!fm_finish_pass(problem, worst / tolerance) || (worst <= tolerance && whole)) return FM_OK;
         if ((whole = worst <= fm_larger(review_at, tolerance))) {
-            memset(d.set_aside, 0, (size_t)(count * classes) * sizeof(bool));
+            memset(d->set_aside, 0, (size_t)(count * d->classes) * sizeof(bool));
             review_at /= 2;
         }
     }
+}
+
+fm_status fm_crammer_singer(fm_linear_problem *problem) {
+    fm_arena *arena = problem->arena;
+    int64_t classes = problem->task->classes, features = problem->features;
+    descent d = {
+        .problem = problem,
+        .classes = classes,
+        .variables = FM_TAKE_ZEROED(arena, double, problem->samples *classes),
+        .set_aside = FM_TAKE_ZEROED(arena, bool, problem->samples *classes),
+        .gradients = FM_TAKE(arena, double, classes),
+        .in_play = FM_TAKE(arena, int64_t, classes),
+        .interleaved = problem->rows->features && features * classes <= INT32_MAX,
+        .weights = FM_TAKE_ZEROED(arena, double, features *classes),
+        .intercepts = FM_TAKE_ZEROED(arena, double, classes),
+        .spread_features = FM_TAKE(arena, int32_t, features),
+    };
+    FM_TRY(descend(&d));
+    for (int64_t c = 0; c < classes; c++) {
+        double *out = problem->weights + c * (features + 1);
+        for (int64_t j = 0; j < features; j++) out[j] = weights_of(&d, c)[d.interleaved ? j * classes : j];
+        out[features] = d.intercepts[c];
+    }
+    return FM_OK;
 }

@@ -12,7 +12,7 @@ typedef enum {
     FM_DUAL_DESCENT,
     FM_NEWTON,         /* squared loss only */
     FM_EITHER_METHOD,  /* whichever of those two suits the data */
-    FM_L1_DESCENT,     /* squared loss with an L1 penalty. The task's matrix is the transpose */
+    FM_L1_DESCENT,     /* squared hinge with an L1 penalty. The task's matrix is the transpose */
     FM_CRAMMER_SINGER, /* all classes in one problem */
 } fm_linear_method;
 

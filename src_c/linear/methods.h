@@ -56,9 +56,9 @@ static inline double fm_squared_norm(const fm_linear_problem *problem, const fm_
 /* Asks for the start of a row that will be needed soon. The hardware follows a long row by itself. */
 static inline void fm_fetch_row(const fm_row *row) {
     int64_t length = fm_min(row->length, 256);
-    for (int64_t k = 0; k < length; k += FM_ALIGNMENT / sizeof(fm_real)) __builtin_prefetch(row->values + k);
+    for (int64_t k = 0; k < length; k += FM_ALIGNMENT / sizeof(fm_real)) __builtin_prefetch(row->values + k, 0, 2);
     for (int64_t k = 0; row->features && k < length; k += FM_ALIGNMENT / sizeof(int32_t))
-        __builtin_prefetch(row->features + k);
+        __builtin_prefetch(row->features + k, 0, 2);
 }
 
 /* Counts a pass, and says whether another may follow. */
