@@ -112,8 +112,9 @@ typedef struct {
     int64_t (*best_scores)(const fm_real *values, const fm_real *offsets, int64_t count, fm_real zero, fm_real scale,
                            int16_t *ranks, int64_t wanted, int64_t *positions);
 
-    /* A row against a vector of doubles: their dot product, and vector += scale * row. */
-    double (*row_dot)(const fm_row *row, const double *vector);
+    /* A row against a vector of doubles: their dot product, and vector += scale * row. Meanwhile `next`, if not NULL,
+     * is fetched from memory. */
+    double (*row_dot)(const fm_row *row, const double *vector, const fm_row *next);
     void (*row_add)(const fm_row *row, double scale, double *vector);
 } fm_compute_table;
 

@@ -2,7 +2,9 @@
 #include "compute/level.h"
 
 enum {
-    SPARSE_SUMS = 4, /* independent sums, to hide the latency of addition */
+    SPARSE_SUMS = 4,      /* independent sums, to hide the latency of addition */
+    STRIDE = 8,           /* a cache line of doubles */
+    FETCHED_VALUES = 256, /* the hardware follows a longer row by itself */
     WIDTH = FM_VECTOR_BYTES / sizeof(double),
 };
 
@@ -35,17 +37,32 @@ static double dense_dot(const fm_real *values, const double *vector, int64_t len
     return sum;
 }
 
-double FM_LOOP(row_dot)(const fm_row *row, const double *vector) {
-    if (!row->features && row->length >= WIDTH) return dense_dot(row->values, vector, row->length);
+FM_INLINE void fetch(fm_row row, int64_t k) {
+    __builtin_prefetch(row.values + k);
+    if (row.features) __builtin_prefetch(row.features + k);
+}
+
+/* The next row is asked for a line at a time, because a burst of requests would stall until the first were met. */
+FM_INLINE double sparse_dot(fm_row row, const double *vector, fm_row next) {
     double sums[SPARSE_SUMS] = {0};
     int64_t k = 0;
-    for (; !row->features && k < row->length; k++) sums[0] += row->values[k] * vector[k];
-    for (; k + SPARSE_SUMS <= row->length; k += SPARSE_SUMS) {
+    for (; k + STRIDE <= row.length; k += STRIDE) {
+        if (next.length) fetch(next, fm_min(k, next.length));
         FM_UNROLL
-        for (int i = 0; i < SPARSE_SUMS; i++) sums[i] += row->values[k + i] * vector[row->features[k + i]];
+        for (int i = 0; i < STRIDE; i++) sums[i % SPARSE_SUMS] += row.values[k + i] * vector[row.features[k + i]];
     }
-    for (; k < row->length; k++) sums[0] += row->values[k] * vector[row->features[k]];
+    for (int64_t ahead = k; ahead < fm_min(next.length, k + FETCHED_VALUES); ahead += STRIDE) fetch(next, ahead);
+    for (; k < row.length; k++) sums[0] += row.values[k] * vector[row.features[k]];
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+double FM_LOOP(row_dot)(const fm_row *row, const double *vector, const fm_row *next) {
+    if (row->features) return sparse_dot(*row, vector, next ? *next : (fm_row){0});
+    for (int64_t k = 0; next && k < fm_min(next->length, FETCHED_VALUES); k += STRIDE) fetch(*next, k);
+    if (row->length >= WIDTH) return dense_dot(row->values, vector, row->length);
+    double sum = 0;
+    for (int64_t k = 0; k < row->length; k++) sum += row->values[k] * vector[k];
+    return sum;
 }
 
 void FM_LOOP(row_add)(const fm_row *row, double scale, double *restrict vector) {

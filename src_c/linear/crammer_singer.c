@@ -57,7 +57,8 @@ static double take_turn(const descent *d, int64_t i) {
 
     for (int64_t k = 0; k < count; k++) {
         int64_t c = d->in_play[k];
-        double gradient = fm_compute()->row_dot(&row, weights_of(d, c)) + constant * d->intercepts[c] + (c != own);
+        double gradient =
+            fm_compute()->row_dot(&row, weights_of(d, c), NULL) + constant * d->intercepts[c] + (c != own);
         if (variables[c] < (c == own ? cost : 0)) lowest = fm_smaller(lowest, gradient);
         highest = fm_larger(highest, gradient);
         gradients[k] = gradient;

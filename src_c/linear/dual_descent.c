@@ -5,11 +5,14 @@
 /* Rows come in random order, so each is fetched this many turns early: first its record, then its values. */
 enum { RECORD_LEAD = 8, VALUE_LEAD = 3 };
 
+/* Stepping a little past each minimum saves passes where rows are correlated, and costs a few where they are not. */
+static const double OVER_RELAXATION = 1.2;
+
 /* All that a turn needs, in one cache line. */
 typedef struct {
     _Alignas(FM_ALIGNMENT) fm_row row;
     fm_goal goal;
-    double coefficient, inverse_curvature;
+    double coefficient, step_size;
 } record;
 
 typedef struct {
@@ -17,10 +20,10 @@ typedef struct {
 } violations;
 
 /* Returns false if the coefficient is held at a bound by more than `slack`, and so can be set aside. */
-static bool take_turn(const fm_linear_problem *problem, record *r, double slack, violations *seen) {
+static bool take_turn(const fm_linear_problem *problem, record *r, const fm_row *next, double slack, violations *seen) {
     bool squared = problem->settings->squared_loss;
     double old = r->coefficient, cap = squared ? INFINITY : r->goal.cost;
-    double output = fm_output(problem, &r->row, problem->weights) + (squared ? old / (2 * r->goal.cost) : 0);
+    double output = fm_output(problem, &r->row, problem->weights, next) + (squared ? old / (2 * r->goal.cost) : 0);
     double below = r->goal.low - output, above = output - r->goal.high;
     double rising_gain = old >= cap ? -INFINITY : old < 0 ? -above : below;
     double falling_gain = old <= -cap ? -INFINITY : old > 0 ? -below : above;
@@ -33,7 +36,7 @@ static bool take_turn(const fm_linear_problem *problem, record *r, double slack,
     seen->total += violation;
     if (violation == 0) return true;
 
-    double moved = fm_larger(0, old + below * r->inverse_curvature) + fm_smaller(0, old - above * r->inverse_curvature);
+    double moved = fm_larger(0, old + below * r->step_size) + fm_smaller(0, old - above * r->step_size);
     r->coefficient = fm_clamp(moved, -cap, cap);
     fm_add_row(problem, &r->row, r->coefficient - old, problem->weights);
     return true;
@@ -45,12 +48,10 @@ static fm_status run_pass(fm_linear_problem *problem, record *records, int64_t *
     int64_t kept = 0;
     for (int64_t turn = 0; turn < *active; turn++) {
         if (turn % FM_POLL_ROWS == 0) FM_TRY(fm_poll(problem->context));
-        if (turn + RECORD_LEAD < *active) {
-            __builtin_prefetch(&records[order[turn + RECORD_LEAD]]);
-            fm_fetch_row(&records[order[turn + VALUE_LEAD]].row);
-        }
+        __builtin_prefetch(&records[order[fm_min(turn + RECORD_LEAD, *active - 1)]]);
+        const fm_row *next = &records[order[fm_min(turn + VALUE_LEAD, *active - 1)]].row;
         int64_t row = order[turn];
-        if (take_turn(problem, &records[row], slack, seen)) order[turn] = order[kept], order[kept++] = row;
+        if (take_turn(problem, &records[row], next, slack, seen)) order[turn] = order[kept], order[kept++] = row;
     }
     *active = kept;
     return FM_OK;
@@ -65,7 +66,7 @@ fm_status fm_dual_descent(fm_linear_problem *problem) {
         if (goal.cost == 0) continue;
         double curvature =
             fm_squared_norm(problem, &problem->rows[i]) + (problem->settings->squared_loss ? 0.5 / goal.cost : 0);
-        records[count] = (record){problem->rows[i], goal, 0, 1 / fm_larger(curvature, 1e-300)};
+        records[count] = (record){problem->rows[i], goal, 0, OVER_RELAXATION / fm_larger(curvature, 1e-300)};
         order[count] = count, count++;
     }
 

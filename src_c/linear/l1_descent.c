@@ -54,7 +54,7 @@ static double move_outputs(losses l, fm_row column, double step) {
 
 /* Returns how far the weight was from optimal. A negative value is the room that keeps it at zero. */
 static double take_turn(losses l, const fm_row *column, feature *f, double *weight) {
-    double gradient = -2 * fm_compute()->row_dot(column, l.pulls), old = *weight;
+    double gradient = -2 * fm_compute()->row_dot(column, l.pulls, NULL), old = *weight;
     double violation = old == 0 ? fabs(gradient) - 1 : fabs(gradient + copysign(1, old));
     if (violation <= 0) return violation;
     if (f->uses_left-- <= 0) *f = (feature){find_curvature(l, *column), CURVATURE_USES};
@@ -95,7 +95,6 @@ fm_status fm_l1_descent(fm_linear_problem *problem) {
         int64_t kept = 0;
         for (int64_t turn = 0, unpolled = 0; turn < active; turn++) {
             int64_t j = order[turn];
-            if (turn + 2 < active && order[turn + 2] < problem->features) fm_fetch_row(&problem->rows[order[turn + 2]]);
             const fm_row *column = j < problem->features ? &problem->rows[j] : &constant_column;
             double violation = take_turn(l, column, &features[j], &problem->weights[j]);
             total += fm_larger(violation, 0), worst = fm_larger(worst, violation);

@@ -39,8 +39,9 @@ static inline double fm_excess(const fm_goal *goal, double output) {
     return output - fm_clamp(output, goal->low, goal->high);
 }
 
-static inline double fm_output(const fm_linear_problem *problem, const fm_row *row, const double *weights) {
-    return fm_compute()->row_dot(row, weights) + problem->settings->constant_feature * weights[problem->features];
+static inline double fm_output(const fm_linear_problem *problem, const fm_row *row, const double *weights,
+                               const fm_row *next) {
+    return fm_compute()->row_dot(row, weights, next) + problem->settings->constant_feature * weights[problem->features];
 }
 
 static inline void fm_add_row(const fm_linear_problem *problem, const fm_row *row, double scale, double *weights) {
@@ -51,14 +52,6 @@ static inline void fm_add_row(const fm_linear_problem *problem, const fm_row *ro
 /* With the constant feature. */
 static inline double fm_squared_norm(const fm_linear_problem *problem, const fm_row *row) {
     return row->squared_norm + problem->settings->constant_feature * problem->settings->constant_feature;
-}
-
-/* Asks for the start of a row that will be needed soon. The hardware follows a long row by itself. */
-static inline void fm_fetch_row(const fm_row *row) {
-    int64_t length = fm_min(row->length, 256);
-    for (int64_t k = 0; k < length; k += FM_ALIGNMENT / sizeof(fm_real)) __builtin_prefetch(row->values + k, 0, 2);
-    for (int64_t k = 0; row->features && k < length; k += FM_ALIGNMENT / sizeof(int32_t))
-        __builtin_prefetch(row->features + k, 0, 2);
 }
 
 /* Counts a pass, and says whether another may follow. */

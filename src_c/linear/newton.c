@@ -51,7 +51,6 @@ static fm_status sum_part(void *state, int64_t part, int worker) {
     double *sum = memset(n->partial_sums + part * fm_round_up(n->size, 16), 0, (size_t)n->size * sizeof *sum);
     for (int64_t at = part * n->bent_count / n->parts, end = (part + 1) * n->bent_count / n->parts; at < end; at++) {
         if (at % FM_POLL_ROWS == 0) FM_TRY(fm_poll(problem->context));
-        if (at + 2 < end) fm_fetch_row(&problem->rows[n->bent[at + 2]]);
         int64_t i = n->bent[at];
         const fm_row *row = &problem->rows[i];
         double scale = 2 * problem->goals[i].cost;
@@ -60,7 +59,9 @@ static fm_status sum_part(void *state, int64_t part, int worker) {
         else if (n->kind == GRADIENT)
             fm_add_row(problem, row, scale * fm_excess(&problem->goals[i], n->outputs[i]), sum);
         else
-            fm_add_row(problem, row, scale * fm_output(problem, row, n->vector), sum);
+            fm_add_row(problem, row,
+                       scale * fm_output(problem, row, n->vector, &problem->rows[n->bent[fm_min(at + 2, end - 1)]]),
+                       sum);
     }
     return FM_OK;
 }
@@ -79,7 +80,7 @@ static fm_status find_slopes(void *state, int64_t run, int worker) {
     (void)worker;
     const newton *n = state;
     for (int64_t i = run * FM_POLL_ROWS; i < fm_min(n->problem->samples, (run + 1) * FM_POLL_ROWS); i++)
-        n->slopes[i] = n->problem->goals[i].cost ? fm_output(n->problem, &n->problem->rows[i], n->vector) : 0;
+        n->slopes[i] = n->problem->goals[i].cost ? fm_output(n->problem, &n->problem->rows[i], n->vector, NULL) : 0;
     return FM_OK;
 }
 

@@ -23,7 +23,7 @@ typedef struct {
 } face;
 
 static double dot(const double *a, const double *b, int64_t count) {
-    return fm_compute()->row_dot(&(fm_row){a, .length = (int32_t)count}, b);
+    return fm_compute()->row_dot(&(fm_row){a, .length = (int32_t)count}, b, NULL);
 }
 
 static void add(const double *values, double scale, int64_t count, double *out) {
