@@ -46,11 +46,11 @@ class Expansion(NamedTuple):
         if outputs**2 > self.coefficients.size or outputs * self.vectors.shape[1] > self.vectors.size:
             return self
         identity, weights = np.eye(outputs), self.primal_weights()
-        whole = Expansion(weights, np.arange(outputs), identity, np.array([0, outputs]))
+        collapsed = Expansion(weights, np.arange(outputs), identity, np.array([0, outputs]))
+        if isinstance(weights, np.ndarray):
+            return collapsed
         # The core would spread each sparse row over all its columns to meet such full vectors.
-        return (
-            whole._replace(vectors=identity, projection=weights.T.toarray(order="C")) if sp.issparse(weights) else whole
-        )
+        return collapsed._replace(vectors=identity, projection=weights.T.toarray(order="C"))
 
 
 class KernelPredictor:

@@ -13,6 +13,11 @@
 /* The least work for each thread. Waking one takes tens of microseconds; one that stands by only has cold caches. */
 static const double WORK_TO_WAKE = 6e6, WORK_TO_SHARE = 1e6;
 
+/* Where other processes hold the cores, gathering a team and parting from it take a time slice. After a wait that long,
+ * only jobs that dwarf it get a team, for a while. */
+static const double WORK_TO_WAIT_FOR = 1e9;
+static _Atomic double crowded_until;
+
 /* A waiting thread spins, then yields, then sleeps: the later it gives up its core, the sooner it sees new work. */
 enum { SPINS = 256, YIELDS = 4096, MAX_THREADS = 1024, WORKERS_SHIFT = 48 };
 
@@ -95,6 +100,7 @@ fm_status fm_parallel_for(fm_context *context, int workers, int64_t count, fm_ta
 int fm_plan_workers(fm_context *context, double work) {
     double deserved = work / (context->team ? WORK_TO_SHARE : WORK_TO_WAKE);
     if (deserved < 2 || !fm_has_openmp() || inside_task) return 1;
+    if (!context->team && fm_seconds() < crowded_until) deserved = fm_larger(1, work / WORK_TO_WAIT_FOR);
     if (context->threads == 0) {
         int n_jobs = context->n_jobs == 0 ? -1 : context->n_jobs;
         context->threads = (int)fm_clamp(n_jobs > 0 ? n_jobs : fm_default_threads() + 1 + n_jobs, 1, MAX_THREADS);
@@ -103,6 +109,9 @@ int fm_plan_workers(fm_context *context, double work) {
 }
 
 #ifdef _OPENMP
+
+/* In seconds, and as a multiple of the wait. */
+static const double LONG_WAIT = 1e-3, PATIENCE = 50;
 
 bool fm_has_openmp(void) { return true; }
 
@@ -127,15 +136,20 @@ fm_status fm_with_team(fm_context *context, int workers, fm_status (*body)(void 
     context->team = &team;
     /* New threads inherit this one's mode, and other libraries share them afterwards. */
     fm_set_float_mode(context->caller_float_mode);
+    double waited = -fm_seconds();
 #    pragma omp parallel num_threads(workers)
     if (omp_get_thread_num() == 0) {
         fm_flush_denormals();
+        waited += fm_seconds();
         status = body(state);
+        waited -= fm_seconds();
         team.dismissed = true;
     } else {
         stand_by(context, omp_get_thread_num());
     }
     context->team = NULL;
+    double now = fm_seconds();
+    if ((waited += now) > LONG_WAIT) crowded_until = now + fm_smaller(PATIENCE * waited, 1);
     return status;
 }
 

@@ -16,6 +16,9 @@ static const double VECTOR_BYTES = 200;
 /* Below the first size, nobody asks how much memory is free. The default budget is this share of it, to a limit. */
 static const double MODEST_BUDGET = 200e6, SHARE_OF_FREE_MEMORY = 0.25, LARGEST_BUDGET = 8e9;
 
+/* Threads that share one problem meet in every round, so it must be this much larger to repay them. */
+static const double SHARING_PENALTY = 30;
+
 /* Single precision is tried if one full coefficient's rounding is within this many tolerances. */
 static const double HOPEFUL_ROUNDING = 2;
 
@@ -207,6 +210,7 @@ fm_status fm_svm_train(fm_context *context, const fm_svm_settings *settings, con
     double rows = typical_rows(task),
            depth = fm_matrix_stored(task->samples->sources) / (double)task->samples->sources->rows;
     double work = (double)t.problems * rows * rows * (depth + 100);
+    if (t.problems == 1) work /= SHARING_PENALTY;
     t.threads = fm_kernel_is_threadable(task->kernel) ? fm_plan_workers(context, work) : 1;
     fm_status status = fm_with_team(context, t.threads, train_all, &t);
     fm_arena_free(&arenas[0]);
