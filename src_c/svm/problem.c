@@ -39,8 +39,8 @@ void fm_problem_set_row(fm_problem *problem, int64_t row, double target, double 
     double positive_cap = regression || target > 0 ? cap : 0, negative_cap = regression || target < 0 ? cap : 0;
     problem->targets[row] = regression || formulation == FM_C_SVC ? target : 0;
     fm_dual_set(&problem->dual, row,
-                (fm_multiplier){fm_clamp(start, 0, positive_cap), fm_clamp(-start, 0, negative_cap), positive_cap,
-                                negative_cap});
+                (fm_multiplier){fm_move_part(0, start, positive_cap), fm_move_part(0, -start, negative_cap),
+                                positive_cap, negative_cap});
 }
 
 /* Fills scattered rows to their caps until one part of the multipliers sums to `total`. */

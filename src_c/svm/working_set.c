@@ -15,7 +15,7 @@ fm_working_set fm_working_set_new(const fm_dual *dual, bool tour, fm_arena *aren
     return (fm_working_set){
         .positions = FM_TAKE(arena, int64_t, MOST_KEPT + MOST_INTAKE),
         .intake = LEAST_INTAKE,
-        .toured = tour ? 0 : dual->count,
+        .toured = tour && dual->count > WHOLE_SET ? 0 : dual->count,
         .is_member = FM_TAKE_ZEROED(arena, bool, dual->count),
         .ranks = FM_TAKE(arena, int16_t, dual->padded),
     };

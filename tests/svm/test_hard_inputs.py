@@ -179,3 +179,10 @@ def test_a_nu_machine_that_starts_with_no_margin(kernel):
     with pytest.warns(ConvergenceWarning, match="no margin"):
         model = NuSVC(kernel=kernel, nu=0.05).fit(X, [0, 1, 0, 1, 0])
     assert abs(model.decision_function(X)).max() < 1
+
+
+@pytest.mark.parametrize("max_time", [None, 1e6])
+def test_a_tolerance_below_rounding_ends(max_time):
+    X, y = labelled(60)
+    with pytest.warns(ConvergenceWarning, match="stopped making progress"):
+        SVC(tol=1e-300, max_time=max_time).fit(X, y)
