@@ -37,6 +37,9 @@ NO_SIGMOIDS = (np.empty(0), np.empty(0))
 # Single precision may add this much to a decision value for float32 input, or `tol` if that is less.
 _LARGEST_ROUNDING = 1e-3
 
+# Outside regression, coefficients come in long runs of one sign, whose sums round this much worse.
+_ONE_SIGN_ROUNDING = 10
+
 
 class TrainingSet(NamedTuple):
     """The rows of X that have any weight, class by class, and their weights and targets."""
@@ -188,9 +191,9 @@ class KernelMachine(Estimator[KernelPredictor]):
         expansion, intercepts = self._expansion(), np.array(self.intercept_, dtype=np.float64, ndmin=1)
         if self._is("linear"):
             expansion = expansion.collapse(len(intercepts))
-        return KernelPredictor(
-            self._covariance(), expansion, intercepts, *self._voting(), min(self.tol, _LARGEST_ROUNDING)
-        )
+        regresses = self._formulation in (Formulation.EPSILON_SVR, Formulation.NU_SVR)
+        tolerance = min(self.tol, _LARGEST_ROUNDING) / (1 if regresses else _ONE_SIGN_ROUNDING)
+        return KernelPredictor(self._covariance(), expansion, intercepts, *self._voting(), tolerance)
 
     def _predict(self, X: Data, prediction: Prediction) -> NDArray[Any]:
         predictor = self._predictor

@@ -13,6 +13,9 @@ enum {
 /* What a row's multiplier, scores and lists take, at all levels of shrinking together. */
 static const double VECTOR_BYTES = 200;
 
+/* Of a user's limit. The rest is for blocks, tiles and partly used huge pages. */
+static const double BUDGETED_SHARE = 0.88;
+
 /* Below the first size, nobody asks how much memory is free. The default budget is this share of it, to a limit. */
 static const double MODEST_BUDGET = 200e6, SHARE_OF_FREE_MEMORY = 0.25, LARGEST_BUDGET = 8e9;
 
@@ -175,7 +178,7 @@ static double typical_rows(const fm_svm_task *task) {
 }
 
 static double choose_budget(const training *t) {
-    if (t->settings->cache_bytes > 0) return t->settings->cache_bytes;
+    if (t->settings->cache_bytes > 0) return BUDGETED_SHARE * t->settings->cache_bytes;
     double rows = typical_rows(t->task), stored = fm_matrix_stored(t->task->samples->sources);
     if (4 * sizeof(double) * (stored + rows * rows * t->threads) <= MODEST_BUDGET) return MODEST_BUDGET;
     return fm_smaller(SHARE_OF_FREE_MEMORY * fm_free_memory(), LARGEST_BUDGET);

@@ -186,3 +186,12 @@ def test_a_tolerance_below_rounding_ends(max_time):
     X, y = labelled(60)
     with pytest.warns(ConvergenceWarning, match="stopped making progress"):
         SVC(tol=1e-300, max_time=max_time).fit(X, y)
+
+
+@pytest.mark.parametrize("C", [1, 30, 100, 300])
+@pytest.mark.parametrize("machine", [SVC, SVR])
+def test_float32_rows_get_outputs_within_the_stated_rounding(machine, C, cpu_level):
+    X, y = labelled(700, features=2, noise=10)
+    X = X.astype(np.float32)
+    model = machine(C=C).fit(X, y)
+    assert_allclose(outputs(model, X), outputs(model, X.astype(np.float64)), rtol=0, atol=1e-3)

@@ -121,7 +121,7 @@ def test_500_classes_of_3_rows():
 
 def test_cache_size_limits_the_memory_of_200000_rows():
     set_up = "X = rng.standard_normal((200_000, 300)); y = np.arange(len(X)) % 2; X[1::2] += 0.4"
-    assert added_megabytes(set_up, "SVC(cache_size=200).fit(X, y)") < 200 + 20
+    assert added_megabytes(set_up, "SVC(cache_size=200).fit(X, y)") < 200
 
 
 def test_a_billion_sparse_columns_take_no_memory():
