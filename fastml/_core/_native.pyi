@@ -2,7 +2,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fastml._covariance import Term
 from fastml._types import Floats, Indices, Matrix
@@ -25,7 +25,7 @@ class Job:
     def report(self, progress: float) -> None: ...
     def quietly(self) -> Job: ...
 
-def matmul(job: Job, a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.floating[Any]]: ...
+def matmul(a: ArrayLike, b: ArrayLike, n_jobs: int | None) -> NDArray[np.floating[Any]]: ...
 
 class Samples:
     def __init__(

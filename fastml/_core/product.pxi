@@ -6,7 +6,10 @@ cdef extern from "product/product.h" nogil:
 cdef object float32 = np.dtype(np.float32)
 
 
-def matmul(Job job not None, a, b):
+def matmul(a, b, n_jobs):
+    if not (isinstance(a, ndarray) and isinstance(b, ndarray)):
+        a, b = np.asarray(a), np.asarray(b)
+    cdef Job job = Job.__new__(Job, n_jobs)
     cdef Matrix left = Matrix.__new__(Matrix, a), right = Matrix.__new__(Matrix, b)
     if left.view.columns != right.view.rows:
         raise ValueError(f"a has {left.view.columns} columns, but b has {right.view.rows} rows. They must be equal.")

@@ -28,4 +28,4 @@ def matmul(a: ArrayLike, b: ArrayLike, *, n_jobs: int | None = None) -> NDArray[
     >>> matmul([[1, 2]], [[3], [4]])
     array([[11.]])
     """
-    return native.matmul(native.Job(n_jobs), np.asarray(a), np.asarray(b))
+    return native.matmul(a, b, n_jobs)

@@ -9,7 +9,7 @@ enum {
     SHALLOW_BAND_ROWS = 6, /* ...which goes fastest a few whole rows at a time */
     DEPTH = 384,           /* deeper blocks reload the output less often */
     BLOCK_PANELS = 8,      /* panels of b that a task packs once and uses for every band */
-    DIRECT_ROWS = 24,      /* so few rows do not repay packing b */
+    DIRECT_ROWS = 48,      /* so few rows do not repay packing b */
     DIRECT_BYTES = 32768,  /* nor does a b that fits the first-level cache */
     THIN_COLUMNS = 4,      /* so few columns would leave most lanes empty */
 };
