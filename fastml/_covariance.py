@@ -70,11 +70,20 @@ def named_term(name: str, gamma: float, degree: float = 3, coef0: float = 0.0) -
     raise ValueError(f"There is no kernel named {name!r}.")
 
 
+def is_named(kernel: object, name: str) -> bool:
+    """Unlike `==`, this never asks a user's kernel to compare itself."""
+    return isinstance(kernel, str) and kernel == name
+
+
+def has_gamma(kernel: object) -> bool:
+    return isinstance(kernel, str) and kernel not in ("linear", "precomputed")
+
+
 def resolve_gamma(
     kernel: object, gamma: str | float, X: Data, rows: Indices, weights: Floats, job: native.Job
 ) -> float:
     """The number that `gamma` stands for, with `rows` of X counted `weights` times."""
-    if not isinstance(kernel, str) or kernel in ("linear", "precomputed"):
+    if not has_gamma(kernel):
         return 0.0
     if not isinstance(gamma, str):
         return float(gamma)

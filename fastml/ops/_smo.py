@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastml._core import native
-from fastml._covariance import KERNEL_RULES, Covariance, named_term, resolve_gamma
+from fastml._covariance import KERNEL_RULES, Covariance, is_named, named_term, resolve_gamma
 from fastml._memory import require_memory
 from fastml._parameters import (
     BOOLEAN,
@@ -239,7 +239,7 @@ def smo(
 
 
 def check_kernel_matrix(kernel: object, X: Data) -> None:
-    if not (isinstance(kernel, str) and kernel == "precomputed"):
+    if not is_named(kernel, "precomputed"):
         return
     if not isinstance(X, np.ndarray):
         raise TypeError("Sparse precomputed kernels are not supported. Pass X.toarray().")

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastml._base import Estimator, as_configured_csr, check_features, make_read_only, warn_of_shortfall
 from fastml._core import native
-from fastml._covariance import Covariance, named_term, resolve_gamma, takes_any_samples, takes_vectors
+from fastml._covariance import Covariance, is_named, named_term, resolve_gamma, takes_any_samples, takes_vectors
 from fastml._parameters import CALLABLE, Rule
 from fastml._samples import count_rows, densified, take_rows
 from fastml._types import Data, Floats, Indices
@@ -140,7 +140,7 @@ class KernelMachine(Estimator[KernelPredictor]):
         vectors, objects = np.empty((0, 0)), None
         if "n_features_in_" not in vars(self):
             objects = take_rows(X, support)
-        elif not self._is("precomputed"):
+        elif not is_named(self._kernel, "precomputed"):
             vectors = X[support].astype(np.float64, copy=False) if takes_vectors(self._kernel) else X[support]
         if sp.issparse(vectors):
             vectors, dual_coef = as_configured_csr(vectors), as_configured_csr(dual_coef)
@@ -162,12 +162,9 @@ class KernelMachine(Estimator[KernelPredictor]):
             shape_fit_=getattr(X, "shape", (count_rows(X),)),
         )
 
-    def _is(self, kernel: str) -> bool:
-        return isinstance(self._kernel, str) and self._kernel == kernel
-
     def _expansion(self) -> Expansion:
         coefficients = densified(self.dual_coef_)
-        if self._is("precomputed"):
+        if is_named(self._kernel, "precomputed"):
             vectors, ids = np.empty((0, self.n_features_in_)), self.support_.astype(np.int64)
         else:
             vectors = self.support_vectors_ if self._support_objects is None else self._support_objects
@@ -189,7 +186,7 @@ class KernelMachine(Estimator[KernelPredictor]):
 
     def _build_predictor(self) -> KernelPredictor:
         expansion, intercepts = self._expansion(), np.array(self.intercept_, dtype=np.float64, ndmin=1)
-        if self._is("linear"):
+        if is_named(self._kernel, "linear"):
             expansion = expansion.collapse(len(intercepts))
         regresses = self._formulation in (Formulation.EPSILON_SVR, Formulation.NU_SVR)
         tolerance = min(self.tol, _LARGEST_ROUNDING) / (1 if regresses else _ONE_SIGN_ROUNDING)
@@ -205,7 +202,7 @@ class KernelMachine(Estimator[KernelPredictor]):
     def coef_(self) -> Any:
         """Each output's weight for each feature. Only a linear kernel has them."""
         check_is_fitted(self)
-        if not self._is("linear"):
+        if not is_named(self._kernel, "linear"):
             raise AttributeError("coef_ is only available when using a linear kernel")
         weights = self._expansion().primal_weights()
         weights = as_configured_csr(weights) if sp.issparse(weights) else weights
@@ -214,7 +211,7 @@ class KernelMachine(Estimator[KernelPredictor]):
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
-        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
+        tags.input_tags.pairwise = is_named(self.kernel, "precomputed")
         tags.input_tags.sparse = not tags.input_tags.pairwise
         return tags
 

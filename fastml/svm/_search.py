@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastml._base import Estimator, warn_of_shortfall
 from fastml._core import native
-from fastml._covariance import resolve_gamma
+from fastml._covariance import has_gamma, resolve_gamma
 from fastml._parameters import BOOLEAN, NON_NEGATIVE, NONE, POSITIVE, Rule, instance, sequence_of
 from fastml._types import ClassWeight, Data, Seed
 from fastml.svm._classifiers import SVC, if_probability
@@ -81,7 +81,7 @@ class _Search(Estimator[None]):
         def resolve(gamma: str | float) -> float:
             return resolve_gamma(self.kernel, gamma, training.X, training.rows, training.weights, job)
 
-        if not isinstance(self.kernel, str) or self.kernel in ("linear", "precomputed"):
+        if not has_gamma(self.kernel):
             return []
         if self.gammas is not None:
             return [resolve(gamma) for gamma in self.gammas]

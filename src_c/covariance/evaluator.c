@@ -11,7 +11,7 @@ static const double SPARSE_COST = 2, WIDE_COST = 6, SPARSE_DENSITY = 0.3, WIDE_D
 static const double PROFILE_COST = 16, LOOKUP_COST = 48, CALLBACK_COST = 1000;
 
 /* Keeps the error of a squared distance under about 1e-5 in single precision, and 1e-11 in double. */
-static const double FAR_IN_DOUBLE = 1e4, FAR_NORM = sizeof(fm_real) == 4 ? 24 : 1e4;
+static const double FAR_IN_SINGLE = 24, FAR_IN_DOUBLE = 1e4;
 
 /* Sorts every column at once, by exchanges between neighbouring rows. */
 static void sort_columns(double *values, int64_t rows, int64_t columns) {
@@ -48,23 +48,24 @@ static double survey(fm_leaf *leaf, const fm_points *points, fm_arena *arena) {
     return (double)off_centre / (double)(count * depth);
 }
 
-static double far_norm(const fm_term *term) {
+static double far_norm(const fm_term *term, bool wide) {
     if (term->measure == FM_DOT) return INFINITY;
     /* A root magnifies the error of a small squared distance, and a sine keeps that of a large one. */
     bool sensitive = term->profile.kind == FM_MATERN_1_2 || term->profile.kind == FM_EXP_SINE_SQUARED;
-    return term->measure == FM_MANHATTAN || sensitive ? 0 : FAR_NORM;
+    if (term->measure == FM_MANHATTAN || sensitive) return 0;
+    /* Exact differences of wide rows cost far more than moving to double precision, where that is needed. */
+    return sizeof(fm_real) == 4 && !wide ? FAR_IN_SINGLE : FAR_IN_DOUBLE;
 }
 
 static void add_leaf(fm_evaluator *evaluator, const fm_term *term, const fm_points *points, fm_arena *arena) {
     const fm_matrix *source = &points->samples->sources[term->source];
     fm_leaf *leaf = &evaluator->leaves[evaluator->leaf_count++];
-    *leaf = (fm_leaf){.term = term, .depth = source->columns, .far_norm = far_norm(term)};
+    double depth = (double)source->columns, stored = fm_matrix_stored(source) / (double)fm_max(source->rows, 1);
+    bool wide = fm_matrix_is_sparse(source) && depth > WIDE_DEPTH && stored < WIDE_DENSITY * depth;
+    *leaf = (fm_leaf){.term = term, .depth = source->columns, .far_norm = far_norm(term, wide)};
 
-    double depth = (double)leaf->depth, stored = fm_matrix_stored(source) / (double)fm_max(source->rows, 1);
-    if (fm_matrix_is_sparse(source) && leaf->depth > WIDE_DEPTH && stored < WIDE_DENSITY * depth) {
+    if (wide) {
         leaf->form = FM_WIDE_ROWS;
-        /* Exact differences of wide rows cost far more than moving to double precision, where that is needed. */
-        if (leaf->far_norm == FAR_NORM) leaf->far_norm = FAR_IN_DOUBLE;
         evaluator->cost += WIDE_COST * stored;
     } else {
         stored = survey(leaf, points, arena) * depth;
