@@ -1,10 +1,12 @@
 """One contender made ready for one workload: the call to time, and the means to judge what it returns."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from . import kkt
 from .contenders import Contender, Model
@@ -19,10 +21,13 @@ class Trial:
     call: Callable[[], Any]
 
     def __init__(self, workload: Workload, contender: Contender, data: Dataset) -> None:
+        if workload.is_network:  # it stops at `max_iter` by design
+            warnings.simplefilter("ignore", ConvergenceWarning)
         self.workload = workload
         self.contender = contender
+        trainer = contender.trainer(workload)
         self.data = contender.adapt(data)
-        self.fit = partial(contender.trainer(workload), self.data.X_train, self.data.y_train)
+        self.fit = partial(trainer, self.data.X_train, self.data.y_train)
 
     def model(self, outcome: Any) -> Model:
         raise NotImplementedError

@@ -22,6 +22,10 @@ class Workload:
         return self.name.partition("/")[0]
 
     @property
+    def is_network(self) -> bool:
+        return self.estimator.startswith("neural_network.")
+
+    @property
     def version(self) -> str:
         """A hash of the definition, so that asv never compares results of different work."""
         params = sorted(self.params.items())

@@ -1,6 +1,7 @@
 """The one list of workloads. Parameters that are not named keep their defaults."""
 
 from fnmatch import fnmatchcase
+from typing import Any
 
 from sklearn.model_selection import StratifiedKFold
 
@@ -11,6 +12,20 @@ CUBIC = {"kernel": "poly", "degree": 3, "coef0": 1.0}
 SEEDED = {"random_state": 0}
 # The splitter doesn't shuffle, so every contender searches on the same folds.
 SEARCH = {"Cs": (0.1, 1, 10, 100), "gammas": (0.003, 0.01, 0.03, 0.1), "cv": StratifiedKFold(5)}
+
+MLP_CLASSIFIER = "neural_network.MLPClassifier"
+MLP_REGRESSOR = "neural_network.MLPRegressor"
+
+
+def mlp(hidden: tuple[int, ...], batch_size: int, epochs: int) -> dict[str, Any]:
+    """Return the parameters for ReLU layers, Adam, no penalty, and a stopping rule too patient to skip an epoch."""
+    shape = {"hidden_layer_sizes": hidden, "batch_size": batch_size}
+    return shape | {"max_iter": epochs, "n_iter_no_change": epochs, "learning_rate_init": 1e-3, "alpha": 0.0} | SEEDED
+
+
+SMALL_MLP = mlp((100,), batch_size=200, epochs=30)
+WIDE_MLP = mlp((256, 128), batch_size=128, epochs=3)
+QUICK_MLP = mlp((64, 32), batch_size=64, epochs=10)
 
 WORKLOADS = (
     Workload("svm/fit-letter", "letter", 16_000, "svm.SVC", C10),
@@ -29,10 +44,22 @@ WORKLOADS = (
     Workload("svm/predict-fashion", "fashion", 5000, "svm.SVC", C10, task="predict"),
     Workload("svm/predict-california", "california", 10_000, "svm.SVR", C10, task="predict", metric="r2"),
     Workload("svm/search-adult", "adult", 4000, "svm.SVCCV", SEARCH),
+    # Networks: the same layers, batches and epochs for everybody.
+    Workload("mlp/small-letter", "letter", 16_000, MLP_CLASSIFIER, SMALL_MLP),
+    Workload("mlp/batch32-bio", "bio", 60_000, MLP_CLASSIFIER, mlp((64, 64), batch_size=32, epochs=2)),
+    Workload("mlp/wide-fashion", "fashion", 30_000, MLP_CLASSIFIER, WIDE_MLP),
+    Workload("mlp/regress-california", "california", 16_640, MLP_REGRESSOR, SMALL_MLP, metric="r2"),
+    Workload("mlp/deep-adult", "adult", 27_000, MLP_CLASSIFIER, mlp((128, 128, 128), batch_size=64, epochs=3)),
+    Workload("mlp/widest-fashion", "fashion", 20_000, MLP_CLASSIFIER, mlp((1024, 1024), batch_size=256, epochs=1)),
+    Workload("mlp/sparse-text", "text", 4000, MLP_CLASSIFIER, mlp((64,), batch_size=200, epochs=4)),
+    Workload("mlp/predict-letter", "letter", 16_000, MLP_CLASSIFIER, SMALL_MLP, task="predict"),
+    Workload("mlp/predict-fashion", "fashion", 30_000, MLP_CLASSIFIER, WIDE_MLP, task="predict"),
     # One row at a time, as a service predicts.
     Workload("row/svc-adult", "adult", 4000, "svm.SVC", task="predict-row"),
     Workload("row/svc-letter", "letter", 4000, "svm.SVC", C10, task="predict-row"),
     Workload("row/svr-california", "california", 4000, "svm.SVR", C10, task="predict-row", metric="r2"),
+    Workload("row/mlp-letter", "letter", 16_000, MLP_CLASSIFIER, SMALL_MLP, task="predict-row"),
+    Workload("row/mlp-fashion", "fashion", 30_000, MLP_CLASSIFIER, WIDE_MLP, task="predict-row"),
     # Linear models, on wide sparse text and on narrow dense tables.
     Workload("linear/svc-text", "text", 100_000, "svm.LinearSVC", SEEDED),
     Workload("linear/svc-text-topics", "text-topics", 20_000, "svm.LinearSVC", SEEDED),
@@ -50,6 +77,8 @@ WORKLOADS = (
     Workload("quick/row", "overlapping", 2000, "svm.SVC", task="predict-row"),
     Workload("quick/search", "overlapping", 500, "svm.SVCCV", SEARCH),
     Workload("quick/linear-text", "text", 10_000, "svm.LinearSVC", SEEDED),
+    Workload("quick/mlp-fit", "overlapping", 10_000, MLP_CLASSIFIER, QUICK_MLP),
+    Workload("quick/mlp-row", "overlapping", 10_000, MLP_CLASSIFIER, QUICK_MLP, task="predict-row"),
 )
 
 BY_NAME = {workload.name: workload for workload in WORKLOADS}

@@ -4,10 +4,13 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from benchmarks import datasets, suite
 from benchmarks.contenders import CONTENDERS, NotEnteredError
+from benchmarks.fma_limit import operations_per_row
+from benchmarks.network import Dense, Network, ReLU
 from benchmarks.quality import METRICS
 from benchmarks.race import report
 from benchmarks.race.lap import Entry, Result
@@ -15,7 +18,7 @@ from benchmarks.race.launcher import LapFailedError, Launcher
 from benchmarks.race.standings import Standings
 from benchmarks.trial import TASKS, prepare
 from benchmarks.workload import Workload
-from benchmarks.workloads import BY_NAME, WORKLOADS, select
+from benchmarks.workloads import BY_NAME, MLP_CLASSIFIER, WORKLOADS, mlp, select
 
 SCIKIT_LEARN = CONTENDERS["scikit-learn"]
 
@@ -87,6 +90,40 @@ def test_only_results_of_good_quality_count():
     assert standings.ratio("float32") == 3.0
     assert standings.ratio("float64") is None
     assert "geometric mean 3.00x, worst 3.00x (svm/a)" in "".join(report.summary({"svm": {"svm/a": standings}}))
+
+
+def test_networks_race_in_one_precision_and_may_differ_by_a_seed():
+    results = {
+        Entry("fastml", "float32"): Result(1.0, quality=0.81),
+        Entry("fastml", "float64"): Result(2.0, quality=0.81),
+        Entry("lucky", "float32"): Result(3.0, quality=0.85),
+        Entry("lucky", "float64"): Result(8.0, quality=0.85),
+        Entry("untrained", "float32"): Result(0.1, quality=0.7),
+    }
+    standings = Standings.of(results, is_network=True)
+    assert (standings.ratio("float32"), standings.ratio("float64")) == (3.0, 4.0)
+    assert "  fastest peer: lucky float64, 8.00 s; 4.00x fastml float64" in report.verdict(standings)
+
+
+@pytest.mark.parametrize(
+    ("name", "n_values", "loss", "outputs"),
+    [("mlp/small-letter", 26, "softmax", 26), ("mlp/small-letter", 2, "logistic", 1), ("mlp/regress", 9, "squared", 1)],
+)
+def test_a_frameworks_network_is_scikit_learns(name, n_values, loss, outputs):
+    network = Network.of(*select([name]), np.arange(n_values))
+    assert (network.layers, network.loss) == ((Dense(100), ReLU(), Dense(outputs)), loss)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_network_runs_every_epoch_without_a_warning():
+    # With this `tol`, no epoch counts as an improvement.
+    workload = Workload("test/epochs", "digits", 100, MLP_CLASSIFIER, mlp((8,), 32, epochs=15) | {"tol": 1e9})
+    trial = prepare(workload, SCIKIT_LEARN, workload.load("float32"))
+    assert trial.iterations(trial.call()) == 15
+
+
+def test_the_first_layer_has_no_input_gradient_to_count():
+    assert operations_per_row((5, 3, 2)) == 2 * (2 * 5 * 3 + 3 * 3 * 2)
 
 
 def test_a_lap_runs_in_its_own_process_under_a_cap():

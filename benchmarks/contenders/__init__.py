@@ -2,7 +2,9 @@
 
 from .aoclda import Aoclda
 from .contender import Contender, Model, NotEnteredError
-from .onnx_runtime import OnnxRuntime
+from .jax import Jax
+from .onnx_runtime import OnnxRuntime, SerialOnnxRuntime
+from .pytorch import PyTorch
 from .scikit_learn import ScikitLearn
 
 __all__ = ["CONTENDERS", "FASTML", "Contender", "Model", "NotEnteredError"]
@@ -17,5 +19,8 @@ CONTENDERS = {
         ScikitLearn("intelex", package="sklearnex", distribution="scikit-learn-intelex"),
         Aoclda("aoclda", package="aoclda", distribution="aoclda"),
         OnnxRuntime("onnxruntime", package="sklearn", distribution="onnxruntime"),
+        SerialOnnxRuntime("onnx-serial", package="sklearn", distribution="onnxruntime"),
+        PyTorch("pytorch", package="torch", distribution="torch"),
+        Jax("jax", package="jax", distribution="jax"),
     )
 }

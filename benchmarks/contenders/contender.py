@@ -33,6 +33,8 @@ class Contender:
 
     # The memory orders of X that are worth racing.
     orders: ClassVar[tuple[str, ...]] = ("C",)
+    # Whether the first call compiles or imports, so that neither its time nor its memory may count.
+    starts_lazily: ClassVar[bool] = False
 
     def estimator_class(self, path: str) -> type:
         family, _, name = path.rpartition(".")

@@ -60,7 +60,7 @@ def race(launcher: Launcher, workload: Workload, contenders: list[str]) -> Stand
                 break
             except LapFailedError as reason:
                 print(f"  {entry} failed, {reason}")
-    return Standings.of(results)
+    return Standings.of(results, is_network=workload.is_network)
 
 
 def main() -> None:

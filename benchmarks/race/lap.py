@@ -67,6 +67,8 @@ def best_time(call: Callable[[], Any], first_seconds: float) -> float:
 def measure(workload_name: str, entry: Entry) -> Result:
     workload = BY_NAME[workload_name]
     trial = prepare(workload, CONTENDERS[entry.contender], workload.load(entry.precision, entry.order))
+    if trial.contender.starts_lazily:
+        trial.call()
 
     # Memory is read on the first call, before any allocator has a pool to reuse.
     baseline = memory.peak() if memory.reset_peak() else None

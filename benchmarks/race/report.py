@@ -4,6 +4,7 @@ import os
 import platform
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -46,11 +47,10 @@ def row(entry: Entry, result: Result) -> str:
 def verdict(standings: Standings) -> Iterator[str]:
     if standings.clearly_worse:
         yield f"  clearly worse, so not counted: {', '.join(sorted(map(str, standings.clearly_worse)))}"
-    if peer := standings.fastest_peer:
-        ratios = "".join(
-            f"; {ratio:.2f}x fastml {precision}" for precision in PRECISIONS if (ratio := standings.ratio(precision))
-        )
-        yield f"  fastest peer: {peer}, {duration(standings.results[peer].seconds)}{ratios}"
+    for peer, precisions in groupby(PRECISIONS, standings.fastest_peer):
+        if peer:
+            ratios = "".join(f"; {ratio:.2f}x fastml {each}" for each in precisions if (ratio := standings.ratio(each)))
+            yield f"  fastest peer: {peer}, {duration(standings.results[peer].seconds)}{ratios}"
 
 
 def summary(groups: dict[str, dict[str, Standings]]) -> Iterator[str]:

@@ -10,6 +10,8 @@ from .lap import Entry, Result
 # is eight of the held-out rows.
 ERROR_FACTOR = 1.05
 ERROR_MARGIN = 0.002
+# After a few epochs, a network's error moves this much with the seed and the initialisation alone.
+NETWORK_ERROR_FACTOR = 1.4
 # A KKT gap is clearly worse when it is ten times the usual `tol`, and ten times the best.
 GAP_FACTOR = 10
 USUAL_TOLERANCE = 1e-3
@@ -21,26 +23,31 @@ class Standings:
 
     results: dict[Entry, Result]
     clearly_worse: frozenset[Entry]
+    same_precision: bool  # whether a rival must have been given the precision that fastml was
 
     @classmethod
-    def of(cls, results: dict[Entry, Result]) -> Self:
+    def of(cls, results: dict[Entry, Result], is_network: bool = False) -> Self:
+        error_factor = NETWORK_ERROR_FACTOR if is_network else ERROR_FACTOR
         best_error = min((1 - result.quality for result in results.values()), default=0)
         best_gap = min((result.kkt_gap for result in results.values() if result.kkt_gap is not None), default=0)
 
         def is_good(result: Result) -> bool:
             converged = result.kkt_gap is None or result.kkt_gap <= GAP_FACTOR * max(best_gap, USUAL_TOLERANCE)
-            return converged and 1 - result.quality <= ERROR_FACTOR * best_error + ERROR_MARGIN
+            return converged and 1 - result.quality <= error_factor * best_error + ERROR_MARGIN
 
-        return cls(results, frozenset(entry for entry, result in results.items() if not is_good(result)))
+        clearly_worse = frozenset(entry for entry, result in results.items() if not is_good(result))
+        return cls(results, clearly_worse, same_precision=is_network)
 
-    @property
-    def fastest_peer(self) -> Entry | None:
+    def fastest_peer(self, precision: str) -> Entry | None:
+        """Return the peer that fastml has to beat in this precision."""
         rivals = [entry for entry in self.results if entry.contender != FASTML.name and entry not in self.clearly_worse]
+        if self.same_precision:
+            rivals = [entry for entry in rivals if entry.precision == precision]
         return min(rivals, key=lambda entry: self.results[entry].seconds, default=None)
 
     def ratio(self, precision: str) -> float | None:
         """Return the fastest peer's time over fastml's, or None if either has no result that counts."""
-        ours, peer = Entry(FASTML.name, precision), self.fastest_peer
+        ours, peer = Entry(FASTML.name, precision), self.fastest_peer(precision)
         if peer is None or ours not in self.results or ours in self.clearly_worse:
             return None
         return self.results[peer].seconds / self.results[ours].seconds

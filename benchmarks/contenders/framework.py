@@ -1,0 +1,34 @@
+"""What the deep-learning frameworks share: they race networks alone, and their user writes the training loop."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..datasets import Matrix
+from ..network import Network
+from ..workload import Workload
+from .contender import Contender, Model, NotEnteredError, Predictor, Trainer
+
+
+@dataclass(frozen=True)
+class FittedNetwork:
+    predict: Predictor
+    n_iter_: int
+
+
+class Framework(Contender):
+    starts_lazily = True
+
+    def trainer(self, workload: Workload) -> Trainer:
+        if not workload.is_network:
+            raise NotEnteredError(f"{self.name} only races networks")
+
+        def fit(X: Matrix, y: np.ndarray) -> Model:
+            network = Network.of(workload, y)
+            return FittedNetwork(self.train(network, X, y), network.epochs)
+
+        return fit
+
+    def train(self, network: Network, X: Matrix, y: np.ndarray) -> Predictor:
+        """Train from He's initialisation, in the precision of X. The predictor takes and returns NumPy's arrays."""
+        raise NotImplementedError
