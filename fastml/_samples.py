@@ -1,12 +1,16 @@
 """Reading samples in any container, without importing the container's library."""
 
+import mmap
 from collections.abc import Iterator
 
 import numpy as np
 
+from fastml._memory import fits_in_memory
 from fastml._types import Data, Indices, Matrix
 
 _BLOCK_VALUES = 1 << 19
+_ROWS_IN_CACHE = 128
+_AMPLE = 4  # times the size of a copy
 
 
 def check_finite(X: Matrix, name: str = "X") -> None:
@@ -38,3 +42,24 @@ def row_blocks(X: Matrix) -> Iterator[Matrix]:
     """X in runs of rows, small enough that copying one takes little memory."""
     rows = 1 + _BLOCK_VALUES * X.shape[0] // (1 + X.size)
     return (X[start : start + rows] for start in range(0, X.shape[0], rows))
+
+
+def is_memory_mapped(X: object) -> bool:
+    while isinstance(X, np.ndarray):
+        X = X.base
+    return isinstance(X, mmap.mmap)
+
+
+def with_rows_together(X: Matrix) -> Matrix:
+    """A row-major copy of a column-major X, as a data frame's is, if there is ample memory. Otherwise X itself.
+
+    Shuffled rows of X would cost a cache miss for each value.
+    """
+    if not isinstance(X, np.ndarray) or abs(X.strides[0]) >= abs(X.strides[1]) or 1 in X.shape:
+        return X
+    if is_memory_mapped(X) or not fits_in_memory(_AMPLE * X.nbytes):
+        return X
+    copy = np.empty(X.shape, X.dtype)
+    for start in range(0, len(X), _ROWS_IN_CACHE):
+        copy[start : start + _ROWS_IN_CACHE] = X[start : start + _ROWS_IN_CACHE]
+    return copy

@@ -3,7 +3,7 @@ core_includes = include_directories('.')
 core_dependencies = [compiler.find_library('m', required: false), dependency('threads'), dependency('openmp', required: false)]
 
 # No code reads errno or floating-point traps, and allowing for them keeps loops from being vectorised.
-core_flags = compiler.get_supported_arguments('-fno-math-errno', '-fno-trapping-math')
+core_flags = compiler.get_supported_arguments('-fno-math-errno', '-fno-trapping-math', '-fno-version-loops-for-strides')
 
 levels = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
@@ -14,7 +14,9 @@ if host_machine.cpu_family() == 'x86_64'
 endif
 
 for_each_level = files(
+  'compute/activation.c',
   'compute/combine.c',
+  'compute/optimiser.c',
   'compute/pack.c',
   'compute/profile.c',
   'compute/ranking.c',
@@ -36,6 +38,18 @@ for_each_precision = files(
   'linear/l1_descent.c',
   'linear/newton.c',
   'linear/train.c',
+  'network/dense.c',
+  'network/dropout.c',
+  'network/engine.c',
+  'network/epoch.c',
+  'network/feed.c',
+  'network/learn.c',
+  'network/model.c',
+  'network/pass.c',
+  'network/predict.c',
+  'network/thin.c',
+  'network/trainer.c',
+  'network/weights.c',
   'product/matmul.c',
   'svm/kernel_rows.c',
   'svm/machine.c',

@@ -1,11 +1,14 @@
 """Seeded data, and slow and obvious versions of what the core computes."""
 
+import signal
 import subprocess
 import sys
 import textwrap
+from contextlib import contextmanager
 from itertools import combinations
 
 import numpy as np
+import pytest
 import scipy.sparse as sp
 from sklearn.base import is_classifier
 from sklearn.metrics.pairwise import pairwise_kernels
@@ -106,3 +109,36 @@ def printed_by(code, **keywords):
     finished = run_python(code, "-P", **keywords)
     assert finished.returncode == 0, finished.stderr
     return finished.stdout.strip()
+
+
+def added_megabytes(set_up, work):
+    return float(
+        printed_by(f"""
+        import numpy as np
+        from fastml.neural_network import *
+        from fastml.svm import *
+
+        def megabytes(field):
+            with open("/proc/self/status") as status:
+                return next(int(line.split()[1]) for line in status if line.startswith(field)) / 1000
+
+        rng = np.random.default_rng(0)
+        {set_up}
+        before = megabytes("VmRSS")
+        {work}
+        print(megabytes("VmHWM") - before)
+        """)
+    )
+
+
+@contextmanager
+def interrupted():
+    """Expects its body to be still running, and to raise, when Ctrl-C comes."""
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.3)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)

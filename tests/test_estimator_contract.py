@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+import re
 from importlib import import_module
 
 import numpy as np
@@ -20,9 +21,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from fastml.neural_network import MLPClassifier, MLPRegressor
 from fastml.svm import SVC, SVCCV, SVR, SVRCV, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 
-DROP_INS = [SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR]
+DROP_INS = [SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR, MLPClassifier, MLPRegressor]
 SMALL_SEARCH = {"Cs": [1, 10], "gammas": ["scale"], "cv": 2}
 
 
@@ -42,6 +44,9 @@ def expected_failures(estimator):
     [
         *(estimator() for estimator in DROP_INS if estimator is not NuSVC),
         NuSVC(nu=0.3),
+        MLPClassifier(solver="lbfgs", max_iter=15),
+        MLPClassifier(loss="squared_error", solver="adamw", learning_rate_init=0.01),
+        MLPRegressor(solver="sgd", learning_rate_init=0.01, max_grad_norm=1),
         SVC(probability=True),
         SVC(kernel="precomputed"),
         SVCCV(**SMALL_SEARCH),
@@ -50,17 +55,18 @@ def expected_failures(estimator):
     expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_checks(estimator, check):
-    if "sample_weight_equivalence" in check.func.__name__:  # it compares to 1e-7
+    if "sample_weight_equivalence" in check.func.__name__ and "svm" in estimator.__module__:  # it compares to 1e-7
         estimator = clone(estimator).set_params(tol=1e-12, max_iter=10**6)
     check(estimator)
 
 
 @pytest.mark.parametrize("estimator", DROP_INS)
 def test_signature_is_scikit_learns(estimator):
-    ours, theirs = (
-        inspect.signature(each).parameters for each in (estimator, getattr(sklearn.svm, estimator.__name__))
-    )
-    assert list(ours) == [*theirs, "n_jobs", "max_time"]
+    original = getattr(import_module(estimator.__module__.replace("fastml", "sklearn")), estimator.__name__)
+    ours, theirs = (inspect.signature(each).parameters for each in (estimator, original))
+    assert list(ours)[: len(theirs)] == list(theirs)
+    assert list(ours)[-2:] == ["n_jobs", "max_time"]
+    assert all(ours[name].kind == inspect.Parameter.KEYWORD_ONLY for name in ours.keys() - theirs.keys())
     for name in theirs.keys() - {"cache_size"}:
         assert (ours[name].default, ours[name].kind) == (theirs[name].default, theirs[name].kind)
 
@@ -86,12 +92,20 @@ LAYOUTS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
 @pytest.mark.parametrize("layout", LAYOUTS)
 @given(
     rows=st.integers(4, 150),
     features=st.integers(1, 70),
     dtype=st.sampled_from(["f8", "f4", "f2", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1", "?"]),
-    model=st.sampled_from([SVC(tol=1e-6), SVR(kernel="laplacian", tol=1e-6), LinearSVC(dual=False, tol=1e-9)]),
+    model=st.sampled_from(
+        [
+            SVC(tol=1e-6),
+            SVR(kernel="laplacian", tol=1e-6),
+            LinearSVC(dual=False, tol=1e-9),
+            MLPRegressor(solver="sgd", batch_size=3, max_iter=2, random_state=0),
+        ]
+    ),
 )
 def test_any_layout_and_dtype(layout, rows, features, dtype, model):
     X = np.random.default_rng(rows).integers(0, 5, (rows, features)).astype(dtype)
@@ -136,8 +150,8 @@ def test_works_in_a_pipeline_and_a_grid_search():
 def test_stored_models(estimator):
     X, y = labelled(100, classes=3)
     model = estimator().fit(X, y)
-    assert getattr(import_module("fastml.svm"), estimator.__name__).__module__ == "fastml.svm"
-    assert b"fastml.svm._" not in pickle.dumps(model)
+    assert getattr(import_module(estimator.__module__), estimator.__name__) is estimator
+    assert not re.search(rb"fastml[.\w]*\._", pickle.dumps(model))
     stored = skops.io.dumps(model)
     for opened in (
         pickle.loads(pickle.dumps(model)),
@@ -196,7 +210,8 @@ def test_a_failed_fit_changes_nothing():
     assert pickle.dumps(model) == before
 
 
-@pytest.mark.parametrize("estimator", [SVC, LinearSVC, SVCCV])
+@pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
+@pytest.mark.parametrize("estimator", [SVC, LinearSVC, SVCCV, MLPClassifier])
 def test_verbose_shows_a_progress_bar(estimator, capsys):
     estimator(verbose=True).fit(*labelled())
     assert f"{estimator.__name__}: 100%" in capsys.readouterr().err

@@ -16,10 +16,19 @@ from threadpoolctl import threadpool_limits
 import fastml
 
 ROOT = Path(__file__).parent.parent
-PUBLIC = [getattr(package, name) for package in (fastml.kernels, fastml.ops, fastml.svm) for name in package.__all__]
+PACKAGES = (fastml.kernels, fastml.neural_network, fastml.ops, fastml.svm)
+PUBLIC = [getattr(package, name) for package in PACKAGES for name in package.__all__]
 
 # None of these holds a learner.
-SCIKIT_LEARN_MODULES = ("base", "exceptions", "gaussian_process.kernels", "metrics", "model_selection", "utils")
+SCIKIT_LEARN_MODULES = (
+    "base",
+    "callback",
+    "exceptions",
+    "gaussian_process.kernels",
+    "metrics",
+    "model_selection",
+    "utils",
+)
 
 
 def test_show_config_and_thread_limits(capsys):
@@ -75,7 +84,9 @@ def test_docstring_examples(item):
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", ROOT / "docs" / "svm.md", ROOT / "docs" / "kernels.md"], ids=lambda page: page.name
+    "page",
+    [ROOT / "README.md", *(ROOT / "docs" / f"{name}.md" for name in ("svm", "kernels", "networks"))],
+    ids=lambda page: page.name,
 )
 def test_the_manuals_code_runs(page):
     blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)

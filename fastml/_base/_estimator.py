@@ -26,10 +26,13 @@ FORMAT = 1
 
 
 def make_read_only(value: object) -> None:
-    arrays = (value.data, value.indices, value.indptr) if isinstance(value, (sp.csr_matrix, sp.csr_array)) else (value,)
-    for array in arrays:
-        if isinstance(array, np.ndarray):
-            array.flags.writeable = False
+    if isinstance(value, np.ndarray):
+        value.flags.writeable = False
+    elif isinstance(value, (sp.csr_matrix, sp.csr_array)):
+        make_read_only([value.data, value.indices, value.indptr])
+    elif isinstance(value, list):
+        for item in value:
+            make_read_only(item)
 
 
 def as_configured_csr(matrix: Any) -> Any:
@@ -37,11 +40,16 @@ def as_configured_csr(matrix: Any) -> Any:
     return (sp.csr_array if get_config()["sparse_interface"] == "sparray" else sp.csr_matrix)(matrix)
 
 
+def warn_caller(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the line that called into fastml."""
+    names = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    ours = takewhile(lambda name: name.startswith(("fastml.", "sklearn.callback.")), names)
+    warnings.warn(message, category, stacklevel=1 + len(list(ours)))
+
+
 def warn_of_shortfall(message: str) -> None:
-    """Warn that a fit did not converge, at the line that called into fastml."""
-    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    ours = takewhile(lambda frame: frame.f_globals.get("__name__", "").startswith("fastml."), frames)
-    warnings.warn(message, ConvergenceWarning, stacklevel=1 + len(list(ours)))
+    """Warn that a fit did not converge."""
+    warn_caller(message, ConvergenceWarning)
 
 
 @contextmanager
@@ -109,9 +117,13 @@ class Estimator(BaseEstimator, Generic[Predictor]):
         check_is_fitted(self)
         return self._build_predictor()
 
+    def _own_copy(self, name: str, value: Any) -> Any:
+        """Of a value that is assigned to a model attribute."""
+        return value.tocsr(copy=True) if hasattr(value, "tocsr") else np.array(value)
+
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._model_attributes:
-            self._store(**{name: value.tocsr(copy=True) if hasattr(value, "tocsr") else np.array(value)})
+            self._store(**{name: self._own_copy(name, value)})
         else:
             object.__setattr__(self, name, value)
 

@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 from fastml._samples import check_finite
 from fastml._types import Data, Floats, Indices, Matrix
 
-_PLAIN_TYPES = (np.ndarray, sp.csr_array, sp.csr_matrix)
+_PLAIN_TYPES = (np.ndarray, np.memmap, sp.csr_array, sp.csr_matrix)
 
 # A pandas frame of mixed dtypes turns into objects, which is an affordable way to find out only while it is small.
 _SMALL_FRAME = 10_000
@@ -24,7 +24,9 @@ def check_features(estimator: BaseEstimator, X: Data, *, reset: bool = False) ->
     state = estimator.__dict__
     plain, names = X, None
     if not reset and hasattr(X, "iloc") and X.ndim == 2 and X.size <= _SMALL_FRAME:
-        plain, names = X.to_numpy(), X.columns.tolist()
+        plain, names = X.to_numpy(), X.columns.tolist() if X.columns.dtype.kind not in "iu" else None
+    elif type(X) is list and len(X) == 1 and type(X[0]) is list and set(map(type, X[0])) <= {float, int}:
+        plain = np.array(X)
     if type(plain) in _PLAIN_TYPES and plain.ndim == 2 and plain.size and plain.dtype.kind in "fiub":
         if reset:
             state.pop("feature_names_in_", None)
@@ -45,18 +47,18 @@ def _check_given(estimator: BaseEstimator, y: Data) -> None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
 
 
-def _check_length(y: NDArray[Any], n_samples: int) -> None:
-    if len(y) != n_samples:
-        raise ValueError(f"X and y have inconsistent numbers of samples: X has {n_samples}, but y has {len(y)}.")
+def check_length(y: Matrix, n_samples: int) -> None:
+    if y.shape[0] != n_samples:
+        raise ValueError(f"X and y have inconsistent numbers of samples: X has {n_samples}, but y has {y.shape[0]}.")
 
 
-def encode_labels(
+def find_labels(
     estimator: BaseEstimator, y: Data, n_samples: int, rows: Indices | slice = slice(None)
 ) -> tuple[NDArray[Any], Indices]:
     """The classes among `rows`, and the class number of each of those rows."""
     _check_given(estimator, y)
     labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
-    _check_length(labels, n_samples)
+    check_length(labels, n_samples)
     labels = labels[rows]
     try:
         classes = np.unique(labels)
@@ -66,11 +68,19 @@ def encode_labels(
         check_finite(classes, "y")
     if classes.dtype.kind not in "iubU" and not (classes.dtype.kind == "f" and (classes == classes.round()).all()):
         check_classification_targets(labels)
+    return classes, classes.searchsorted(labels)
+
+
+def encode_labels(
+    estimator: BaseEstimator, y: Data, n_samples: int, rows: Indices | slice = slice(None)
+) -> tuple[NDArray[Any], Indices]:
+    """`find_labels`, for a model that needs at least two classes."""
+    classes, codes = find_labels(estimator, y, n_samples, rows)
     if len(classes) < 2:
         raise ValueError(
             f"The number of classes has to be greater than one, but the rows that count have 1 class: {classes[0]}."
         )
-    return classes, classes.searchsorted(labels)
+    return classes, codes
 
 
 def check_targets(estimator: BaseEstimator, y: Data, n_samples: int) -> Floats:
@@ -79,6 +89,6 @@ def check_targets(estimator: BaseEstimator, y: Data, n_samples: int) -> Floats:
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "fiub"):
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
     targets = np.asarray(column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y, dtype=np.float64)
-    _check_length(targets, n_samples)
+    check_length(targets, n_samples)
     check_finite(targets, "y")
     return targets

@@ -32,7 +32,7 @@ cdef int dtype_of(const Py_buffer *buffer) noexcept:
     cdef int halvings = (buffer.itemsize < 8) + (buffer.itemsize < 4) + (buffer.itemsize < 2)
     if buffer.format[1] != 0 or <uintptr_t>buffer.buf % buffer.itemsize:
         return -1
-    if strchr(b"df", code):
+    if strchr(b"dfe", code):
         return FM_FLOAT64 + halvings
     if strchr(b"qlihb", code):
         return FM_INT64 + halvings

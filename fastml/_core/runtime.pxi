@@ -45,6 +45,19 @@ def free_memory():
     return fm_free_memory()
 
 
+# A call with fewer multiply-adds than this keeps the GIL, because getting it back could take far longer.
+cdef double BRIEF_WORK = 1e6
+
+cdef str OVERFLOW = (
+    "The computation overflowed, so its results are not finite. Scale the features and targets to about 1, "
+    "for example with StandardScaler, and check that the parameters suit them."
+)
+
+
+class NotFiniteResultError(ValueError):
+    """Finite input led to values that are not."""
+
+
 cdef class Job:
     """The threads, time limit and progress report of some calls into the core, made one after another."""
 
@@ -61,6 +74,9 @@ cdef class Job:
     def report(self, double progress):
         if self.on_progress is not None:
             self.on_progress(progress)
+
+    def out_of_time(self):
+        return self.deadline != INFINITY and fm_seconds() > self.deadline
 
     def quietly(self):
         """A job for one step of this one: the same threads and deadline, and no progress report."""
@@ -86,10 +102,7 @@ cdef class Job:
             raise MemoryError("fastml ran out of memory. Use fewer rows, or set a smaller cache_size if there is one.")
         if status == FM_NOT_FINITE:
             raise ValueError("Input X contains NaN or infinity. Drop those rows, or fill them in with an imputer.")
-        raise ValueError(
-            "The computation overflowed, so its results are not finite. Scale the features and targets to about 1, "
-            "for example with StandardScaler, and check that the parameters suit them."
-        )
+        raise NotFiniteResultError(OVERFLOW)
 
 
 cdef int listen(void *state, double progress) noexcept with gil:

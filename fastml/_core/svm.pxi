@@ -62,9 +62,6 @@ cdef object report_dtype = np.dtype(
     + [("steps", int64), ("outcome", int64)]
 )
 
-# A prediction of fewer multiply-adds than this is over sooner than the GIL could change hands.
-cdef double BRIEF_WORK = 1e6
-
 
 def svm_train(
     Job job not None,

@@ -1,12 +1,9 @@
 """The parameters and attributes that the kernel machines share, described once."""
 
-from inspect import cleandoc
-from typing import TypeVar
+from fastml._base import sharing_docs
 
-Class = TypeVar("Class", bound=type)
-
-_SECTIONS = {
-    "kernel": """
+with_shared_docs = sharing_docs(
+    kernel="""
         kernel : {"rbf", "linear", "poly", "laplacian", "sigmoid", "precomputed"}, Kernel or callable, default="rbf"
             A kernel object from `fastml.kernels` runs in the core. Any other callable gets two blocks of samples, and
             returns their matrix.
@@ -15,12 +12,12 @@ _SECTIONS = {
         coef0 : float, default=0.0
             Added inside the "poly" and "sigmoid" kernels.
         """,
-    "gamma": """
+    gamma="""
         gamma : {"scale", "auto"} or float, default="scale"
             The factor on a named kernel's distance or product. "scale" is 1 / (n_features * X.var()), counting sample
             weights, and "auto" is 1 / n_features.
         """,
-    "solver": """
+    solver="""
         tol : float, default=1e-3
             The KKT gap to stop at.
         shrinking : bool, default=True
@@ -37,7 +34,7 @@ _SECTIONS = {
         verbose : bool, default=False
             Whether to show a progress bar.
         """,
-    "classes": """
+    classes="""
         class_weight : dict or "balanced", optional
             A factor on each class's sample weights. "balanced" gives every class the same total.
         probability : bool, default=False
@@ -50,7 +47,7 @@ _SECTIONS = {
         random_state : int or RandomState, optional
             Draws the folds for `probability`. Nothing else is random.
         """,
-    "linear": """
+    linear="""
         C : float, default=1.0
             The price of each unit of loss.
         dual : "auto" or bool, default="auto"
@@ -69,7 +66,7 @@ _SECTIONS = {
         verbose : bool, default=False
             Whether to show a progress bar.
         """,
-    "search": """
+    search="""
         Cs : sequence of floats, default=(0.1, 1.0, 10.0, 100.0)
         gammas : sequence of floats, optional
             By default 0.1, 0.3, 1 and 3 times the "scale" of all rows. A kernel that has no gamma ignores them.
@@ -81,7 +78,7 @@ _SECTIONS = {
             Whether to fit the best setting on all rows, which `max_time` does not limit. With several scorers, the
             name of the one that decides.
         """,
-    "results": """
+    results="""
         cv_results_ : dict of columns
             As `GridSearchCV` has it, with `mean_n_support` and `mean_n_iter`. At `max_time`, the finished settings.
         best_params_, best_score_, best_index_, best_estimator_, n_splits_
@@ -89,7 +86,7 @@ _SECTIONS = {
         n_iter_ : int
             The steps that a fold of the hardest setting took.
         """,
-    "attributes": """
+    attributes="""
         support_, support_vectors_, n_support_ : ndarray
             The support vectors' row numbers, the rows themselves, and how many each class has.
         dual_coef_, intercept_, coef_ : ndarray
@@ -103,11 +100,4 @@ _SECTIONS = {
         fit_status_ : int
             0 if the solver converged, and 1 if it warned.
         """,
-}
-
-
-def with_shared_docs(cls: Class) -> Class:
-    """Fill in the `%(section)s` lines of a class's docstring."""
-    if cls.__doc__:
-        cls.__doc__ = cleandoc(cls.__doc__) % {name: cleandoc(text) for name, text in _SECTIONS.items()}
-    return cls
+)

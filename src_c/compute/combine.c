@@ -3,38 +3,50 @@
 
 enum { PANEL_VECTORS = FM_PANEL / FM_LANES, VECTORS = PANEL_VECTORS < 8 ? PANEL_VECTORS : 8 };
 
-FM_INLINE void add_scaled(fm_vector sums[VECTORS], fm_real weight, const fm_real *row) {
+FM_INLINE void add_row(fm_vector *sums, int vectors, fm_real weight, const fm_real *row) {
     FM_UNROLL
-    for (int v = 0; v < VECTORS; v++) sums[v] = fm_fma(fm_splat(weight), fm_load(row + v * FM_LANES), sums[v]);
+    for (int v = 0; v < vectors; v++) sums[v] = fm_fma(fm_splat(weight), fm_load(row + v * FM_LANES), sums[v]);
 }
 
-FM_INLINE void store_sums(fm_real *out, const fm_vector sums[VECTORS]) {
+FM_INLINE void store_sums(fm_real *out, const fm_vector *sums, int vectors) {
     FM_UNROLL
-    for (int v = 0; v < VECTORS; v++) fm_store(out + v * FM_LANES, sums[v]);
+    for (int v = 0; v < vectors; v++) fm_store(out + v * FM_LANES, sums[v]);
 }
 
-/* Where a panel is only a few vectors wide, rows go in pairs so that their sums hide each other's latency. */
-FM_INLINE void multiply_rows(const fm_row *rows, int count, const fm_real *panel, fm_real *out) {
-    fm_vector sums[2][VECTORS] = {0};
-    int64_t shared = count == 2 ? fm_min(rows[0].length, rows[1].length) : 0;
+/* Where a strip is only a few vectors wide, rows go in pairs so that their sums hide each other's latency. */
+FM_INLINE void multiply_rows(const fm_row *rows, int count, int vectors, const fm_tile *strip, int64_t first) {
+    const fm_real *b = strip->b;
+    int64_t stride = strip->b_stride, shared = count == 2 ? fm_min(rows[0].length, rows[1].length) : 0;
+    fm_vector sums[2][VECTORS];
+    FM_UNROLL
+    for (int i = 0; i < count; i++) {
+        const fm_real *start = strip->accumulate ? strip->c + (first + i) * strip->c_stride : strip->bias;
+        FM_UNROLL
+        for (int v = 0; v < vectors; v++) sums[i][v] = start ? fm_load(start + v * FM_LANES) : fm_splat(0);
+    }
     for (int64_t k = 0; k < shared; k++) {
         FM_UNROLL
-        for (int i = 0; i < count; i++) add_scaled(sums[i], rows[i].values[k], panel + rows[i].features[k] * FM_PANEL);
+        for (int i = 0; i < count; i++) add_row(sums[i], vectors, rows[i].values[k], b + rows[i].features[k] * stride);
     }
     FM_UNROLL
     for (int i = 0; i < count; i++) {
         for (int64_t k = shared; k < rows[i].length; k++)
-            add_scaled(sums[i], rows[i].values[k], panel + rows[i].features[k] * FM_PANEL);
-        store_sums(out + i * FM_PANEL, sums[i]);
+            add_row(sums[i], vectors, rows[i].values[k], b + rows[i].features[k] * stride);
+        store_sums(strip->c + (first + i) * strip->c_stride, sums[i], vectors);
     }
 }
 
-void FM_LOOP(multiply_sparse)(const fm_row *rows, int64_t count, const fm_real *panel, fm_real *out) {
-    for (int column = 0; column < FM_PANEL; column += VECTORS * FM_LANES) {
-        int64_t i = 0;
-        for (; VECTORS < 8 && i + 2 <= count; i += 2)
-            multiply_rows(rows + i, 2, panel + column, out + i * FM_PANEL + column);
-        for (; i < count; i++) multiply_rows(rows + i, 1, panel + column, out + i * FM_PANEL + column);
+void FM_LOOP(multiply_sparse)(const fm_row *rows, const fm_tile *tile) {
+    fm_tile strip = *tile;
+    FM_UNROLL
+    for (int vectors = VECTORS; vectors > 0; vectors /= 2) {
+        for (int width = vectors * FM_LANES; strip.columns >= width; strip.columns -= width) {
+            int64_t i = 0;
+            for (; vectors < 8 && i + 2 <= strip.rows; i += 2) multiply_rows(rows + i, 2, vectors, &strip, i);
+            for (; i < strip.rows; i++) multiply_rows(rows + i, 1, vectors, &strip, i);
+            strip.b += width, strip.c += width;
+            if (strip.bias) strip.bias += width;
+        }
     }
 }
 
@@ -42,9 +54,9 @@ void FM_LOOP(add_weighted_rows)(const fm_real *const *rows, const fm_real *weigh
                                 int64_t columns, double *out) {
     for (int64_t column = 0; column < columns; column += VECTORS * FM_LANES) {
         fm_vector sums[VECTORS] = {0};
-        for (int64_t i = 0; i < count; i++) add_scaled(sums, weights[i], rows[i] + offset + column);
+        for (int64_t i = 0; i < count; i++) add_row(sums, VECTORS, weights[i], rows[i] + offset + column);
         fm_real values[VECTORS * FM_LANES];
-        store_sums(values, sums);
+        store_sums(values, sums, VECTORS);
         for (int j = 0; j < VECTORS * FM_LANES; j++) out[column + j] += values[j];
     }
 }

@@ -3,6 +3,7 @@
 #define FM_COMPUTE_H
 
 #include "compute/multiplier.h"
+#include "compute/neural.h"
 #include "runtime/runtime.h"
 
 /* A panel holds FM_PANEL rows of data transposed, as panel[feature][row]. Its width is the same at every level. */
@@ -14,18 +15,44 @@
 /* Buffers that `compress` writes need this much room beyond their last value. */
 enum { FM_COMPRESS_SLACK = 16 };
 
+typedef struct {
+    const void *start;
+    int64_t bytes;
+} fm_region;
+
 /* c[i][j] = the sum over k of a[i][k * a_step] times b[k * b_stride + j], added in order of k: an entry's bits do not
  * depend on the shape of the tile that it is in. */
 typedef struct {
     const fm_real *const *a;
     int64_t a_step;
     const fm_real *b;
-    int64_t b_stride;
+    int64_t b_stride; /* not 0 */
     fm_real *c;
     int64_t c_stride;
     int64_t rows, columns, depth;
-    bool accumulate; /* start from what c holds */
+    bool accumulate;     /* start from what c holds... */
+    const fm_real *bias; /* ...or else from this row, if there is one */
+    bool rectify;        /* store zero in place of a negative sum */
+    const fm_real *gate; /* laid out as c: store zero where this is not positive */
+    fm_region ahead;     /* to fetch into the cache meanwhile */
 } fm_tile;
+
+static inline const fm_real *const *fm_point_at(const fm_real **pointers, const fm_real *first, int64_t count,
+                                                int64_t stride) {
+    for (int64_t i = 0; i < count; i++) pointers[i] = first + i * stride;
+    return pointers;
+}
+
+/* The product of `rows` rows, yet to be given, with a whole panel. */
+static inline fm_tile fm_panel_product(const fm_real *panel, int64_t rows, fm_real *out) {
+    return (fm_tile){.a_step = 1,
+                     .b = panel,
+                     .b_stride = FM_PANEL,
+                     .c = out,
+                     .c_stride = FM_PANEL,
+                     .rows = rows,
+                     .columns = FM_PANEL};
+}
 
 /* A row of data that is ready to multiply. */
 typedef struct {
@@ -71,6 +98,8 @@ typedef struct {
 } fm_smo_block;
 
 typedef struct {
+    int64_t lanes; /* in a vector */
+
     void (*multiply)(const fm_tile *tile);
     /* As `multiply`, with (a - b)^2 or |a - b| for the product. `columns` is FM_PANEL. */
     void (*squared_distances)(const fm_tile *tile);
@@ -78,8 +107,9 @@ typedef struct {
     /* For very few columns: b is read as b[j * b_stride + k], a_step is 1, c is overwritten, and the order of addition
      * differs. */
     void (*multiply_transposed)(const fm_tile *tile);
-    /* The bits that `multiply` gives for the same rows with their zeros written out. out is [count][FM_PANEL]. */
-    void (*multiply_sparse)(const fm_row *rows, int64_t count, const fm_real *panel, fm_real *out);
+    /* The bits that `multiply` gives for the same rows with their zeros written out. `rows` stands in for a, `columns`
+     * is a multiple of `lanes`, and it neither rectifies, gates nor fetches. */
+    void (*multiply_sparse)(const fm_row *rows, const fm_tile *tile);
     /* out[j] += the sum over i of weights[i] rows[i][offset + j], for j below `columns`, a multiple of FM_PANEL. */
     void (*add_weighted_rows)(const fm_real *const *rows, const fm_real *weights, int64_t count, int64_t offset,
                               int64_t columns, double *out);
@@ -87,11 +117,13 @@ typedef struct {
      */
     void (*add_to_lanes)(const fm_real *tile, int64_t count, const fm_real *weights, fm_real *lanes);
 
-    /* Transposes up to FM_PANEL rows into a panel, and fills its other columns with zeros. */
-    void (*pack_panel)(const fm_real *const *rows, int64_t count, int64_t depth, fm_real *panel);
+    /* Makes `count` rows the first columns of out, and fills the others with zeros, up to a whole vector. */
+    void (*transpose)(const fm_real *const *rows, int64_t count, const fm_grid *out);
     /* out = (values - centre) * scale, in double and then rounded. centre may be NULL. Returns out's squared norm. */
     fm_real (*convert_doubles)(const double *values, const double *centre, double scale, int64_t count, fm_real *out);
     fm_real (*convert_floats)(const float *values, const double *centre, double scale, int64_t count, fm_real *out);
+    /* Copies a row for each of out's, and tells whether all their values are finite. */
+    bool (*gather_rows)(const fm_real *const *rows, const fm_grid *out);
     /* Keeps the nonzero values and their positions, and counts them. */
     int32_t (*compress)(const fm_real *dense, int32_t count, fm_real *values, int32_t *features);
     /* Of values - shift. */
@@ -116,6 +148,21 @@ typedef struct {
      * is fetched from memory. */
     double (*row_dot)(const fm_row *row, const double *vector, const fm_row *next);
     void (*row_add)(const fm_row *row, double scale, double *vector);
+
+    void (*activate)(fm_activation kind, const fm_grid *grid);
+    /* Multiplies deltas by the derivative of the activation that gave `outputs`. */
+    void (*differentiate)(fm_activation kind, const fm_grid *deltas, const fm_real *outputs);
+    /* out = in / (1 - rate), with that share of it zeroed. Each row takes one draw from `rows`. */
+    void (*drop_out)(const fm_grid *out, const fm_real *in, double rate, fm_random rows);
+    /* Both return the sum of the losses times their factors, and write its gradient in the logits to `deltas`. The
+     * first takes a target and a factor for each logit, and the second a label and a factor for each row. */
+    double (*pointwise_loss)(fm_loss loss, fm_activation kind, int64_t count, const fm_real *logits,
+                             const fm_real *targets, const fm_real *factors, fm_real *deltas);
+    double (*softmax_loss)(const fm_grid *logits, const int64_t *labels, const fm_real *factors, fm_real *deltas);
+    /* Returns the sum of the squares that the parameters had before. */
+    double (*update)(const fm_update *rule, const fm_real *gradient, const fm_span *span);
+    /* sum = kept * sum + added * values */
+    void (*blend)(fm_real *sum, fm_real kept, const fm_real *values, fm_real added, int64_t count);
 } fm_compute_table;
 
 extern const fm_compute_table FM_TYPED(fm_compute_baseline), FM_TYPED(fm_compute_avx2), FM_TYPED(fm_compute_avx512);
@@ -126,6 +173,11 @@ static inline const fm_compute_table *fm_compute(void) {
     if (fm_level == FM_AVX2) return &FM_TYPED(fm_compute_avx2);
 #endif
     return &FM_TYPED(fm_compute_baseline);
+}
+
+/* Transposes up to FM_PANEL rows into a panel. */
+static inline void fm_pack_panel(const fm_real *const *rows, int64_t count, int64_t depth, fm_real *panel) {
+    fm_compute()->transpose(rows, count, &(fm_grid){panel, depth, FM_PANEL, FM_PANEL});
 }
 
 #endif

@@ -1,26 +1,27 @@
 /* From the caller's rows to the forms that the tile product reads. */
 #include "compute/level.h"
 
-FM_INLINE void pack_square(const fm_real *const *rows, int64_t count, int64_t k, int depth, fm_real *out) {
+FM_INLINE void transpose_square(const fm_real *const *rows, int64_t count, int64_t k, int depth, fm_real *out,
+                                int64_t stride) {
     fm_vector square[FM_LANES];
     FM_UNROLL
-    for (int i = 0; i < FM_LANES; i++)
-        square[i] = i >= count          ? fm_splat(0)
-                    : depth == FM_LANES ? fm_load(rows[i] + k)
-                                        : fm_load_first(rows[i] + k, depth);
+    for (int i = 0; i < FM_LANES; i++) square[i] = i < count ? fm_load_part(rows[i] + k, depth) : fm_splat(0);
     fm_transpose(square);
     FM_UNROLL
     for (int i = 0; i < FM_LANES; i++)
-        if (i < depth) fm_store(out + (k + i) * FM_PANEL, square[i]);
+        if (i < depth) fm_store(out + (k + i) * stride, square[i]);
 }
 
-void FM_LOOP(pack_panel)(const fm_real *const *rows, int64_t count, int64_t depth, fm_real *panel) {
-    for (int64_t row = 0; row < FM_PANEL; row += FM_LANES) {
+void FM_LOOP(transpose)(const fm_real *const *rows, int64_t count, const fm_grid *out) {
+    int64_t depth = out->rows, stride = out->stride;
+    for (int64_t row = 0; row < out->columns; row += FM_LANES) {
+        fm_real *to = out->values + row;
         int64_t k = 0;
         if (count - row >= FM_LANES)
-            for (; k + FM_LANES <= depth; k += FM_LANES) pack_square(rows + row, FM_LANES, k, FM_LANES, panel + row);
+            for (; k + FM_LANES <= depth; k += FM_LANES)
+                transpose_square(rows + row, FM_LANES, k, FM_LANES, to, stride);
         for (; k < depth; k += FM_LANES)
-            pack_square(rows + fm_min(row, count), count - row, k, (int)fm_min(FM_LANES, depth - k), panel + row);
+            transpose_square(rows + fm_min(row, count), count - row, k, (int)fm_min(FM_LANES, depth - k), to, stride);
     }
 }
 
@@ -56,6 +57,28 @@ fm_moments FM_LOOP(moments)(const fm_real *values, int64_t count, fm_real shift)
 
 DEFINE_CONVERSION(convert_doubles, double)
 DEFINE_CONVERSION(convert_floats, float)
+
+bool FM_LOOP(gather_rows)(const fm_real *const *rows, const fm_grid *out) {
+    enum { ROWS_AHEAD = 2 }; /* the hardware can't guess where the next row is */
+    int64_t whole = out->columns / FM_LANES * FM_LANES;
+    int last = (int)(out->columns - whole);
+    fm_bits spoilt = {0}; /* v - v has no bit set, unless v is not finite */
+    fm_real *to = out->values;
+    for (int64_t i = 0, count = out->rows, stride = out->stride; i < count; i++, to += stride) {
+        const fm_real *from = rows[i], *later = rows[fm_min(i + ROWS_AHEAD, count - 1)];
+        for (int64_t k = 0; k < whole; k += FM_LANES) {
+            __builtin_prefetch(later + k, 0, 2);
+            fm_vector v = fm_load(from + k);
+            fm_store(to + k, v);
+            spoilt |= (fm_bits)(v - v);
+        }
+        if (!last) continue;
+        fm_vector v = fm_load_first(from + whole, last);
+        fm_store_first(to + whole, v, last);
+        spoilt |= (fm_bits)(v - v);
+    }
+    return fm_sum_lanes((fm_vector)spoilt) == 0;
+}
 
 int32_t FM_LOOP(compress)(const fm_real *dense, int32_t count, fm_real *values, int32_t *features) {
     int32_t kept = 0, k = 0;

@@ -3,14 +3,19 @@
 
 typedef enum { PRODUCT, SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE } combination;
 
-/* A tile one vector wide takes more rows, so that it still has enough independent sums to hide the FMA's latency. */
+/* A narrow strip takes more rows, to hide the FMA's latency and to make more of each load. */
 enum { TILE_COLUMNS = FM_TILE_VECTORS * FM_LANES, THIN_TILE_ROWS = 8 };
 
 typedef struct {
     combination combine;
     int vectors;
-    bool ragged; /* the last vector is only partly inside the tile */
+    bool ragged;  /* the last vector is only partly inside the tile */
+    bool fetches; /* a step of the sum also asks for a little of the region ahead */
 } strip_shape;
+
+typedef struct {
+    uintptr_t next, step;
+} fetcher;
 
 FM_INLINE fm_vector combine(combination how, fm_vector a, fm_vector b, fm_vector sum) {
     if (how == PRODUCT) return fm_fma(a, b, sum);
@@ -22,7 +27,13 @@ FM_INLINE fm_vector load_part(const fm_real *from, int v, strip_shape shape, int
     return shape.ragged && v == shape.vectors - 1 ? fm_load_first(from, last_lanes) : fm_load(from);
 }
 
-FM_INLINE void run_registers(const fm_tile *tile, int64_t row, int64_t column, int rows, strip_shape shape) {
+#define FOR_EACH_SUM(statement)                                                                                        \
+    FM_UNROLL                                                                                                          \
+    for (int i = 0; i < rows; i++) FM_UNROLL                                                                           \
+    for (int v = 0; v < shape.vectors; v++) statement
+
+FM_INLINE void run_registers(const fm_tile *tile, int64_t row, int64_t column, int rows, strip_shape shape,
+                             fetcher *ahead) {
     int last_lanes = shape.ragged ? (int)(tile->columns - column) - (shape.vectors - 1) * FM_LANES : FM_LANES;
     int64_t a_step = tile->a_step, b_stride = tile->b_stride, c_stride = tile->c_stride;
     const fm_real *a[THIN_TILE_ROWS], *b = tile->b + column;
@@ -30,62 +41,101 @@ FM_INLINE void run_registers(const fm_tile *tile, int64_t row, int64_t column, i
     fm_vector sums[THIN_TILE_ROWS][FM_TILE_VECTORS];
 
     FM_UNROLL
-    for (int i = 0; i < rows; i++) {
-        a[i] = tile->a[row + i];
-        FM_UNROLL
-        for (int v = 0; v < shape.vectors; v++)
-            sums[i][v] = tile->accumulate ? load_part(c + i * c_stride, v, shape, last_lanes) : fm_splat(0);
+    for (int i = 0; i < rows; i++) a[i] = tile->a[row + i];
+    if (tile->accumulate) {
+        FOR_EACH_SUM(sums[i][v] = load_part(c + i * c_stride, v, shape, last_lanes));
+    } else if (tile->bias) {
+        FOR_EACH_SUM(sums[i][v] = load_part(tile->bias + column, v, shape, last_lanes));
+    } else {
+        FOR_EACH_SUM(sums[i][v] = fm_splat(0));
     }
-    for (int64_t left = tile->depth, at = 0; left > 0; left--, at += a_step, b += b_stride) {
+    int64_t at = 0;
+    uintptr_t fetched = shape.fetches ? ahead->next : 0, fetch_step = shape.fetches ? ahead->step : 0;
+    for (const fm_real *end = b + tile->depth * b_stride; b != end; at += a_step, b += b_stride) {
+        /* One index serves all the rows. Left to itself, the compiler gives each an addition that holds up an FMA. */
+        __asm__("" : "+r"(at));
+        if (shape.fetches) __builtin_prefetch((const void *)fetched, 0, 2), fetched += fetch_step;
         fm_vector right[FM_TILE_VECTORS];
         FM_UNROLL
         for (int v = 0; v < shape.vectors; v++) right[v] = load_part(b, v, shape, last_lanes);
-        FM_UNROLL
-        for (int i = 0; i < rows; i++) {
-            fm_vector value = fm_splat(a[i][at]);
-            FM_UNROLL
-            for (int v = 0; v < shape.vectors; v++) sums[i][v] = combine(shape.combine, value, right[v], sums[i][v]);
-        }
+        FOR_EACH_SUM(sums[i][v] = combine(shape.combine, fm_splat(a[i][at]), right[v], sums[i][v]));
     }
-    FM_UNROLL
-    for (int i = 0; i < rows; i++) {
-        FM_UNROLL
-        for (int v = 0; v < shape.vectors; v++)
-            if (shape.ragged && v == shape.vectors - 1)
-                fm_store_first(c + i * c_stride + v * FM_LANES, sums[i][v], last_lanes);
-            else
-                fm_store(c + i * c_stride + v * FM_LANES, sums[i][v]);
+    if (shape.fetches) ahead->next = fetched;
+    if (tile->rectify) {
+        FOR_EACH_SUM(sums[i][v] = fm_greater(fm_splat(0), sums[i][v]));
+    } else if (tile->gate) {
+        const fm_real *gate = tile->gate + row * c_stride + column;
+        FOR_EACH_SUM(sums[i][v] = fm_where_positive(load_part(gate + i * c_stride, v, shape, last_lanes), sums[i][v]));
     }
+    FOR_EACH_SUM(fm_store_part(c + i * c_stride + v * FM_LANES, sums[i][v],
+                               shape.ragged && v == shape.vectors - 1 ? last_lanes : FM_LANES));
 }
 
-FM_INLINE void run_strip(const fm_tile *tile, int64_t column, strip_shape shape) {
+/* Full blocks of rows. Returns how many rows they cover. */
+FM_INLINE int64_t run_blocks(const fm_tile *tile, int64_t column, strip_shape shape, fetcher *ahead) {
     /* A difference needs a register of its own. */
-    int rows = shape.combine != PRODUCT ? 4 : shape.vectors == 1 ? THIN_TILE_ROWS : FM_TILE_ROWS;
-    int64_t row = 0;
-    for (; row + rows <= tile->rows; row += rows) run_registers(tile, row, column, rows, shape);
-    if (rows > 4 && row + 4 <= tile->rows) run_registers(tile, row, column, 4, shape), row += 4;
-    if (row + 2 <= tile->rows) run_registers(tile, row, column, 2, shape), row += 2;
-    if (row < tile->rows) run_registers(tile, row, column, 1, shape);
+    int rows = shape.combine != PRODUCT ? 4 : shape.vectors < FM_TILE_VECTORS ? THIN_TILE_ROWS : FM_TILE_ROWS;
+    /* Two blocks of four rows are quicker than one of six and one of two. */
+    int64_t row = 0, end = rows == 6 && tile->rows % 6 == 2 ? tile->rows - 8 : tile->rows;
+    for (; row + rows <= end; row += rows) run_registers(tile, row, column, rows, shape, ahead);
+    return row;
 }
 
-FM_INLINE int64_t run_whole_strips(const fm_tile *tile, combination how) {
-    int64_t column = 0;
-    for (; column + TILE_COLUMNS <= tile->columns; column += TILE_COLUMNS)
-        run_strip(tile, column, (strip_shape){how, FM_TILE_VECTORS, false});
-    return column;
+FM_INLINE void run_last_rows(const fm_tile *tile, int64_t row, int64_t column, strip_shape shape) {
+    shape.fetches = false;
+    for (; shape.combine == PRODUCT && row + 4 <= tile->rows; row += 4)
+        run_registers(tile, row, column, 4, shape, NULL);
+    if (row + 2 <= tile->rows) run_registers(tile, row, column, 2, shape, NULL), row += 2;
+    if (row < tile->rows) run_registers(tile, row, column, 1, shape, NULL);
 }
+
+/* Each hot loop has a function to itself, because in a larger one the compiler keeps its pointers on the stack. */
+#define DEFINE_STRIP(name, ...)                                                                                        \
+    __attribute__((noinline)) static void name##_last_rows(const fm_tile *tile, int64_t row, int64_t column) {         \
+        run_last_rows(tile, row, column, (strip_shape){__VA_ARGS__});                                                  \
+    }                                                                                                                  \
+    __attribute__((noinline)) static void name(const fm_tile *tile, int64_t column, fetcher *ahead) {                  \
+        int64_t row = run_blocks(tile, column, (strip_shape){__VA_ARGS__}, ahead);                                     \
+        if (row < tile->rows) name##_last_rows(tile, row, column);                                                     \
+    }
+
+#define DEFINE_PRODUCTS(count)                                                                                         \
+    DEFINE_STRIP(whole_##count, .vectors = count)                                                                      \
+    DEFINE_STRIP(ragged_##count, .vectors = count, .ragged = true)
+#define LIST_PRODUCTS(count) {whole_##count, ragged_##count},
+
+#if FM_TILE_VECTORS == 4
+#    define EACH_WIDTH(f) f(1) f(2) f(3) f(4)
+#else
+#    define EACH_WIDTH(f) f(1) f(2)
+#endif
+
+EACH_WIDTH(DEFINE_PRODUCTS)
+DEFINE_STRIP(fetching, .vectors = FM_TILE_VECTORS, .fetches = true)
+DEFINE_STRIP(squared_differences, SQUARED_DIFFERENCE, .vectors = FM_TILE_VECTORS)
+DEFINE_STRIP(absolute_differences, ABSOLUTE_DIFFERENCE, .vectors = FM_TILE_VECTORS)
 
 void FM_LOOP(multiply)(const fm_tile *tile) {
-    int64_t column = run_whole_strips(tile, PRODUCT);
-    int64_t vectors_left = fm_ceil_divide(tile->columns - column, FM_LANES);
-    FM_UNROLL
-    for (int vectors = 1; vectors <= FM_TILE_VECTORS; vectors++)
-        if (vectors == vectors_left) run_strip(tile, column, (strip_shape){PRODUCT, vectors, true});
+    static void (*const products[][2])(const fm_tile *, int64_t, fetcher *) = {EACH_WIDTH(LIST_PRODUCTS)};
+    int64_t column = 0, steps = tile->columns / TILE_COLUMNS * (tile->rows / FM_TILE_ROWS) * tile->depth;
+    if (tile->ahead.bytes && steps) {
+        /* The requests are spread over the whole product, because a burst of them would stall it. */
+        fetcher ahead = {(uintptr_t)tile->ahead.start, (uintptr_t)fm_min(FM_ALIGNMENT, tile->ahead.bytes / steps + 1)};
+        for (; column + TILE_COLUMNS <= tile->columns; column += TILE_COLUMNS) fetching(tile, column, &ahead);
+    }
+    for (; column < tile->columns; column += TILE_COLUMNS) {
+        int64_t width = fm_min(TILE_COLUMNS, tile->columns - column);
+        products[(width - 1) / FM_LANES][width % FM_LANES != 0](tile, column, NULL);
+    }
 }
 
-void FM_LOOP(squared_distances)(const fm_tile *tile) { run_whole_strips(tile, SQUARED_DIFFERENCE); }
+void FM_LOOP(squared_distances)(const fm_tile *tile) {
+    for (int64_t column = 0; column < FM_PANEL; column += TILE_COLUMNS) squared_differences(tile, column, NULL);
+}
 
-void FM_LOOP(manhattan_distances)(const fm_tile *tile) { run_whole_strips(tile, ABSOLUTE_DIFFERENCE); }
+void FM_LOOP(manhattan_distances)(const fm_tile *tile) {
+    for (int64_t column = 0; column < FM_PANEL; column += TILE_COLUMNS) absolute_differences(tile, column, NULL);
+}
 
 /* Sums each vector's lanes, folding two vectors into one for as long as there are two. */
 FM_INLINE void sum_each(fm_vector *vectors, int count, fm_real *sums) {

@@ -9,7 +9,7 @@ void fm_leaf_pack(const fm_leaf *leaf, const fm_row *rows, int64_t count, fm_rea
     if (leaf->form == FM_DENSE_ROWS) {
         const fm_real *values[FM_PANEL];
         for (int64_t j = 0; j < count; j++) values[j] = rows[j].values;
-        fm_compute()->pack_panel(values, count, leaf->depth, lines);
+        fm_pack_panel(values, count, leaf->depth, lines);
         return;
     }
     memset(lines, 0, (size_t)(leaf->depth * FM_PANEL) * sizeof *lines);
@@ -38,21 +38,15 @@ static void measure_run(const fm_leaf *leaf, const fm_leaf_rows *left, int64_t f
     const fm_compute_table *compute = fm_compute();
     const fm_row *rows = left->rows + first;
     bool far = fm_row_is_far(leaf, rows);
+    fm_tile product = fm_panel_product(panel->values, count, tile);
     if (!rows->features) {
         void (*loop)(const fm_tile *) = !far                                  ? compute->multiply
                                         : leaf->term->measure == FM_MANHATTAN ? compute->manhattan_distances
                                                                               : compute->squared_distances;
-        loop(&(fm_tile){.a = left->values + first,
-                        .a_step = 1,
-                        .b = panel->values,
-                        .b_stride = FM_PANEL,
-                        .c = tile,
-                        .c_stride = FM_PANEL,
-                        .rows = count,
-                        .columns = FM_PANEL,
-                        .depth = leaf->depth});
+        product.a = left->values + first, product.depth = leaf->depth;
+        loop(&product);
     } else if (leaf->form == FM_SPARSE_ROWS) {
-        compute->multiply_sparse(rows, count, panel->values, tile);
+        compute->multiply_sparse(rows, &product);
     } else if (far) {
         fm_wide_differences(leaf->term->measure, rows, count, panel, tile);
     } else {

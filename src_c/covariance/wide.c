@@ -53,8 +53,8 @@ static void multiply_row(fm_row row, fm_leaf_panel panel, fm_real *products) {
         panel.shared_lines[shared] = line, panel.shared_values[shared] = row.values[k];
         shared += line != 0;
     }
-    fm_compute()->multiply_sparse(&(fm_row){panel.shared_values, panel.shared_lines, shared, 0}, 1, panel.values,
-                                  products);
+    fm_tile product = fm_panel_product(panel.values, 1, products);
+    fm_compute()->multiply_sparse(&(fm_row){panel.shared_values, panel.shared_lines, shared, 0}, &product);
 }
 
 void fm_wide_multiply(const fm_leaf_rows *left, int64_t first, int64_t count, const fm_leaf_panel *right,

@@ -29,7 +29,7 @@ static void pack_b(const fm_matrix *b, int64_t k, int64_t depth, int64_t column,
     if (b->row_stride == sizeof(fm_real)) {
         const fm_real *columns[FM_PANEL];
         for (int64_t j = 0; j < width; j++) columns[j] = entry(b, k, column + j);
-        fm_compute()->pack_panel(columns, width, depth, panel);
+        fm_pack_panel(columns, width, depth, panel);
         return;
     }
     for (int64_t i = 0; i < depth; i++, panel += FM_PANEL)
@@ -57,7 +57,7 @@ static fm_status multiply_block(void *state, int64_t task, int worker) {
     int64_t end_row = fm_min(job->a->rows, first_row + job->task_rows),
             end = fm_min(b->columns, first + job->task_columns);
     bool small = b->columns <= FM_PANEL / 4 || b->rows * b->columns * (int64_t)sizeof(fm_real) <= DIRECT_BYTES;
-    bool direct = b->value_stride == sizeof(fm_real) && (small || end_row - first_row <= DIRECT_ROWS);
+    bool direct = b->value_stride == sizeof(fm_real) && b->row_stride && (small || end_row - first_row <= DIRECT_ROWS);
     fm_arena *arena = &job->scratch[worker];
     arena->top = (fm_arena_mark){0};
     fm_real *panels = direct ? NULL : FM_TAKE(arena, fm_real, fm_min(DEPTH, b->rows) * job->task_columns);

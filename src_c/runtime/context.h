@@ -57,6 +57,10 @@ int fm_plan_workers(fm_context *context, double work);
 typedef fm_status (*fm_task)(void *state, int64_t index, int worker);
 fm_status fm_parallel_for(fm_context *context, int workers, int64_t count, fm_task task, void *state);
 
+/* The same, but each worker starts on its own run of indexes, so that in a series of loops it finds its data in its own
+ * cache. */
+fm_status fm_deal_out(fm_context *context, int workers, int64_t count, fm_task task, void *state);
+
 /* Runs body(state) on this thread while `workers` - 1 others stand by, so that its parallel loops start within a
  * microsecond and never wait for a thread that has no task. */
 fm_status fm_with_team(fm_context *context, int workers, fm_status (*body)(void *state), void *state);

@@ -1,3 +1,4 @@
+#include <math.h>
 #include <string.h>
 
 #include "runtime/runtime.h"
@@ -11,11 +12,24 @@
         for (int64_t i = 0; i < count; i++) out[i] = (double)*(const type *)(start + i * stride);                      \
     break
 
+/* Not every compiler has a type for these. */
+static double from_half(uint16_t bits) {
+    int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    double size = exponent == 31 ? (fraction ? NAN : INFINITY)
+                  : exponent     ? (1024 + fraction) * 0x1p-25 * (double)(INT64_C(1) << exponent)
+                                 : fraction * 0x1p-24;
+    return bits >> 15 ? -size : size;
+}
+
 static void convert(const fm_matrix *matrix, const char *start, const int64_t *picks, int64_t count, double *out) {
     int64_t stride = matrix->value_stride;
     switch (matrix->dtype) {
     case FM_FLOAT64: CONVERT_FROM(double);
     case FM_FLOAT32: CONVERT_FROM(float);
+    case FM_FLOAT16:
+        for (int64_t i = 0; i < count; i++)
+            out[i] = from_half(*(const uint16_t *)(start + (picks ? picks[i] : i) * stride));
+        break;
     case FM_INT64: CONVERT_FROM(int64_t);
     case FM_INT32: CONVERT_FROM(int32_t);
     case FM_INT16: CONVERT_FROM(int16_t);

@@ -8,6 +8,7 @@
 typedef enum {
     FM_FLOAT64,
     FM_FLOAT32,
+    FM_FLOAT16,
     FM_INT64,
     FM_INT32,
     FM_INT16,

@@ -8,11 +8,13 @@
 typedef float fm_real;
 #    define FM_TYPED(name) name##_f32
 #    define FM_EPSILON FLT_EPSILON
+#    define FM_TINY FLT_MIN
 #    define FM_REAL_DTYPE FM_FLOAT32
 #else
 typedef double fm_real;
 #    define FM_TYPED(name) name##_f64
 #    define FM_EPSILON DBL_EPSILON
+#    define FM_TINY DBL_MIN
 #    define FM_REAL_DTYPE FM_FLOAT64
 #endif
 

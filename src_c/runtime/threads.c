@@ -21,15 +21,22 @@ static _Atomic double crowded_until;
 /* A waiting thread spins, then yields, then sleeps: the later it gives up its core, the sooner it sees new work. */
 enum { SPINS = 256, YIELDS = 4096, MAX_THREADS = 1024, WORKERS_SHIFT = 48 };
 
-typedef struct fm_team {
-    /* The loop's worker limit in the high bits and its unclaimed tasks in the low, so one exchange claims a task. */
+/* Tasks that are yet to be claimed, which end before `end`. The ticket holds the loop's worker limit in its high bits
+ * and their number in its low, so one exchange claims a task. */
+typedef struct {
     _Alignas(FM_ALIGNMENT) _Atomic uint64_t ticket;
-    _Atomic bool dismissed;
-    _Alignas(FM_ALIGNMENT) _Atomic int64_t finished;
-    _Atomic fm_status failure;
-    int64_t count;
+    int64_t end;
     fm_task task;
     void *state;
+} task_queue;
+
+typedef struct fm_team {
+    task_queue common;
+    task_queue *own; /* for each worker */
+    int size;
+    _Atomic bool dismissed;
+    _Atomic fm_status failure;
+    _Alignas(FM_ALIGNMENT) _Atomic int64_t finished;
 } fm_team;
 
 typedef struct {
@@ -38,6 +45,7 @@ typedef struct {
     int64_t count;
     fm_task task;
     void *state;
+    bool dealt;
 } parallel_loop;
 
 static _Thread_local bool inside_task;
@@ -51,50 +59,81 @@ static void wait_a_little(int64_t *waits) {
         fm_nap();
 }
 
-static bool run_next_task(fm_context *context, int worker) {
+static bool run_next_task(fm_context *context, task_queue *queue, int worker) {
     fm_team *team = context->team;
-    uint64_t ticket = team->ticket;
+    uint64_t ticket = queue->ticket;
     int64_t unclaimed;
     do {
         unclaimed = (int64_t)(ticket & ((UINT64_C(1) << WORKERS_SHIFT) - 1));
         if (unclaimed == 0 || worker >= (int)(ticket >> WORKERS_SHIFT)) return false;
-    } while (!atomic_compare_exchange_weak(&team->ticket, &ticket, ticket - 1));
+    } while (!atomic_compare_exchange_weak(&queue->ticket, &ticket, ticket - 1));
 
     if (team->failure == FM_OK) {
         inside_task = true;
         fm_status status = fm_poll(context);
-        if (status == FM_OK) status = team->task(team->state, team->count - unclaimed, worker);
+        if (status == FM_OK) status = queue->task(queue->state, queue->end - unclaimed, worker);
         inside_task = false;
         if (status != FM_OK) team->failure = status;
     }
-    team->finished++;
     return true;
+}
+
+static bool empty_queue(fm_context *context, task_queue *queue, int worker) {
+    int64_t done = 0;
+    while (run_next_task(context, queue, worker)) done++;
+    if (done) context->team->finished += done;
+    return done > 0;
+}
+
+/* A worker turns to the others' tasks only after it has had some of its own. The first also sees that none is left. */
+static bool run_waiting_tasks(fm_context *context, int worker) {
+    fm_team *team = context->team;
+    bool busy = empty_queue(context, &team->common, worker);
+    if (!empty_queue(context, &team->own[worker], worker) && worker > 0) return busy;
+    for (int other = 1; other < team->size; other++)
+        empty_queue(context, &team->own[(worker + other) % team->size], worker);
+    return true;
+}
+
+static void fill_queue(task_queue *queue, const parallel_loop *loop, int64_t first, int64_t end) {
+    queue->end = end;
+    queue->task = loop->task;
+    queue->state = loop->state;
+    uint64_t ticket = (uint64_t)loop->workers << WORKERS_SHIFT | (uint64_t)(end - first);
+    atomic_store_explicit(&queue->ticket, ticket, memory_order_release);
 }
 
 static fm_status share_loop(void *state) {
     const parallel_loop *loop = state;
     fm_team *team = loop->context->team;
-    team->count = loop->count;
-    team->task = loop->task;
-    team->state = loop->state;
-    team->finished = 0;
-    team->failure = FM_OK;
-    team->ticket = (uint64_t)loop->workers << WORKERS_SHIFT | (uint64_t)loop->count;
+    int64_t goal = team->finished + loop->count, hands = loop->dealt ? fm_min(loop->workers, team->size) : 0;
+    for (int64_t hand = hands - 1; hand >= 0; hand--)
+        fill_queue(&team->own[hand], loop, loop->count * hand / hands, loop->count * (hand + 1) / hands);
+    if (!loop->dealt) fill_queue(&team->common, loop, 0, loop->count);
 
-    while (run_next_task(loop->context, 0)) continue;
-    for (int64_t waits = 0; team->finished < loop->count; wait_a_little(&waits)) fm_poll(loop->context);
-    return loop->context->cancelled ? FM_CANCELLED : team->failure;
+    run_waiting_tasks(loop->context, 0);
+    for (int64_t waits = 0; team->finished < goal; wait_a_little(&waits)) fm_poll(loop->context);
+    fm_status status = team->failure;
+    if (status != FM_OK) team->failure = FM_OK;
+    return loop->context->cancelled ? FM_CANCELLED : status;
+}
+
+static fm_status run_loop(parallel_loop loop) {
+    loop.workers = (int)fm_min(loop.workers, loop.count);
+    if (loop.workers > 1 && !inside_task) return fm_with_team(loop.context, loop.workers, share_loop, &loop);
+    for (int64_t index = 0; index < loop.count; index++) {
+        if (index > 0) FM_TRY(fm_poll(loop.context));
+        FM_TRY(loop.task(loop.state, index, 0));
+    }
+    return FM_OK;
 }
 
 fm_status fm_parallel_for(fm_context *context, int workers, int64_t count, fm_task task, void *state) {
-    workers = (int)fm_min(workers, count);
-    if (workers > 1 && !inside_task)
-        return fm_with_team(context, workers, share_loop, &(parallel_loop){context, workers, count, task, state});
-    for (int64_t index = 0; index < count; index++) {
-        if (index > 0) FM_TRY(fm_poll(context));
-        FM_TRY(task(state, index, 0));
-    }
-    return FM_OK;
+    return run_loop((parallel_loop){context, workers, count, task, state, .dealt = false});
+}
+
+fm_status fm_deal_out(fm_context *context, int workers, int64_t count, fm_task task, void *state) {
+    return run_loop((parallel_loop){context, workers, count, task, state, .dealt = true});
 }
 
 int fm_plan_workers(fm_context *context, double work) {
@@ -125,13 +164,15 @@ __attribute__((constructor)) static void prepare_for_forks(void) { pthread_atfor
 static void stand_by(fm_context *context, int worker) {
     uint64_t float_mode = fm_flush_denormals();
     for (int64_t waits = 0; !context->team->dismissed; wait_a_little(&waits))
-        while (run_next_task(context, worker)) waits = 0;
+        if (run_waiting_tasks(context, worker)) waits = 0;
     fm_set_float_mode(float_mode);
 }
 
 fm_status fm_with_team(fm_context *context, int workers, fm_status (*body)(void *state), void *state) {
     if (workers <= 1 || context->team) return body(state);
-    fm_team team = {0};
+    task_queue own[workers];
+    for (int worker = 0; worker < workers; worker++) atomic_init(&own[worker].ticket, 0);
+    fm_team team = {.own = own, .size = workers};
     fm_status status = FM_OK;
     context->team = &team;
     /* New threads inherit this one's mode, and other libraries share them afterwards. */

@@ -57,6 +57,21 @@ FM_INLINE fm_vector fm_exp2(fm_vector x) {
 /* e^-x. The relative error grows with |x|, as does the effect of rounding x itself. */
 FM_INLINE fm_vector fm_decay(fm_vector x) { return fm_exp2(x * -FM_LOG2_E); }
 
+/* 2 sqrt(x) + offset, for a positive, finite x. AVX-512's root takes as long as 40 multiplications, so there Newton's
+ * steps refine an estimate, and the factor and the offset come free. */
+FM_INLINE fm_vector fm_twice_root_plus(fm_vector x, fm_vector offset) {
+#if defined(__AVX512F__)
+    fm_vector inverse = FM_X86(rsqrt14)(x);
+#    ifndef FM_SINGLE
+    inverse = inverse / 2 * fm_fma(-x * inverse, inverse, fm_splat(3));
+#    endif
+    fm_vector root = x * inverse;
+    return fm_fma(root, fm_fma(-root, inverse, fm_splat(3)), offset);
+#else
+    return fm_fma(fm_sqrt(x), fm_splat(2), offset);
+#endif
+}
+
 /* Near zero, good to 40 units in the last place. */
 FM_INLINE fm_vector fm_tanh(fm_vector x) {
     /* With m = e^(-2|x|) - 1, formed without cancellation, tanh|x| = -m / (m + 2). */

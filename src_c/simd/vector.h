@@ -105,6 +105,18 @@ FM_INLINE void fm_store_first(fm_real *to, fm_vector v, int count) {
 }
 #endif
 
+/* The same, at no cost where `count` is known to be FM_LANES. */
+FM_INLINE fm_vector fm_load_part(const fm_real *from, int count) {
+    return count == FM_LANES ? fm_load(from) : fm_load_first(from, count);
+}
+
+FM_INLINE void fm_store_part(fm_real *to, fm_vector v, int count) {
+    if (count == FM_LANES)
+        fm_store(to, v);
+    else
+        fm_store_first(to, v, count);
+}
+
 /* a * b + c. Spelled out, because a compiler may fuse one loop and not its twin, and twins must give the same bits. */
 FM_INLINE fm_vector fm_fma(fm_vector a, fm_vector b, fm_vector c) {
 #if defined(__FMA__) && defined(FM_X86)
@@ -134,6 +146,9 @@ FM_INLINE fm_vector fm_select(fm_bits where, fm_vector yes, fm_vector no) {
     return (fm_vector)((where & (fm_bits)yes) | (~where & (fm_bits)no));
 }
 
+/* v where `test` is positive, and zero elsewhere. */
+FM_INLINE fm_vector fm_where_positive(fm_vector test, fm_vector v) { return (fm_vector)((test > 0) & (fm_bits)v); }
+
 FM_INLINE fm_vector fm_zip_low(fm_vector a, fm_vector b) { return FM_SHUFFLE(a, b, FM_ZIP_LOW); }
 FM_INLINE fm_vector fm_zip_high(fm_vector a, fm_vector b) { return FM_SHUFFLE(a, b, FM_ZIP_HIGH); }
 
@@ -155,6 +170,19 @@ FM_INLINE fm_real fm_greatest_lane(fm_vector v) {
     for (int left = FM_LANES; left > 1; left /= 2) v = fm_greater(fm_zip_low(v, v), fm_zip_high(v, v));
     return v[0];
 #endif
+}
+
+/* Lane i of the result is the sum, or else the greatest, of the lanes of each[i]. It overwrites `each`. */
+FM_INLINE fm_vector fm_fold_each(fm_vector each[FM_LANES], bool greatest) {
+    FM_UNROLL
+    for (int half = FM_LANES / 2; half > 0; half /= 2) {
+        FM_UNROLL
+        for (int i = 0; i < half; i++) {
+            fm_vector low = fm_zip_low(each[i], each[i + half]), high = fm_zip_high(each[i], each[i + half]);
+            each[i] = greatest ? fm_greater(low, high) : low + high;
+        }
+    }
+    return each[0];
 }
 
 /* Each round of perfect shuffles rotates one bit of the lane number into the row number. */

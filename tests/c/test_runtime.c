@@ -26,7 +26,9 @@ static fm_status run_nested(void *state, int64_t index, int worker) {
 
 static fm_status run_many_loops(void *state) {
     tally *t = state;
-    for (int loop = 0; loop < 90; loop++) FM_TRY(fm_parallel_for(&t->context, 1 + loop % WORKERS, TASKS, count_run, t));
+    for (int loop = 0; loop < 90; loop++)
+        FM_TRY(
+            (loop / WORKERS % 2 ? fm_parallel_for : fm_deal_out)(&t->context, 1 + loop % WORKERS, TASKS, count_run, t));
     return fm_parallel_for(&t->context, WORKERS, 10, run_nested, t);
 }
 

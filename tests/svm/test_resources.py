@@ -2,13 +2,12 @@
 
 import multiprocessing
 import pickle
-import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from reference import documents, labelled, outputs, printed_by, wavy
+from reference import added_megabytes, documents, interrupted, labelled, outputs, wavy
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
@@ -75,14 +74,8 @@ def test_an_interrupt_leaves_the_model_as_it_was(model):
     """Either fit would run for many minutes."""
     X, y = labelled(200_000, features=20, noise=5)
     before = model.fit(np.eye(20), y[:20]).predict(X[:100])
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, 0.3)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            model.fit(X, y)
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
+    with interrupted():
+        model.fit(X, y)
     assert_array_equal(model.predict(X[:100]), before)
 
 
@@ -92,25 +85,6 @@ def test_max_time_gives_a_useful_model(machine):
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model = machine(max_time=1).fit(X[2000:], y[2000:])
     assert model.score(X[:2000], y[:2000]) > 0.65
-
-
-def added_megabytes(set_up, work):
-    return float(
-        printed_by(f"""
-        import numpy as np
-        from fastml.svm import SVC
-
-        def megabytes(field):
-            with open("/proc/self/status") as status:
-                return next(int(line.split()[1]) for line in status if line.startswith(field)) / 1000
-
-        rng = np.random.default_rng(0)
-        {set_up}
-        before = megabytes("VmRSS")
-        {work}
-        print(megabytes("VmHWM") - before)
-        """)
-    )
 
 
 def test_500_classes_of_3_rows():

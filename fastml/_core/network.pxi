@@ -1,0 +1,247 @@
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_WRITABLE
+
+
+cdef extern from "network/network.h" nogil:
+    ctypedef enum fm_layer_kind:
+        pass
+
+    ctypedef enum fm_activation:
+        FM_LOGISTIC, FM_SOFTMAX
+
+    ctypedef enum fm_loss:
+        pass
+
+    ctypedef enum fm_optimiser:
+        pass
+
+    ctypedef enum fm_vector_name:
+        pass
+
+    ctypedef enum fm_readout:
+        FM_DISTRIBUTION, FM_WINNER, FM_EACH_OVER_HALF, FM_HIDDEN
+
+    ctypedef struct fm_layer_spec:
+        fm_layer_kind kind
+        fm_activation activation
+        int64_t units
+        double rate
+
+    ctypedef struct fm_weight_shape:
+        int64_t rows, columns
+
+    ctypedef struct fm_selection:
+        const fm_matrix *matrix
+        const int64_t *rows
+        int64_t count
+
+    ctypedef struct fm_examples:
+        fm_selection inputs
+        const int64_t *labels
+        const fm_matrix *targets
+        const double *weights
+        double mean_weight
+
+    ctypedef struct fm_training:
+        fm_loss loss
+        double penalty
+        bint penalise_biases
+        int64_t batch_size
+        fm_optimiser optimiser
+        double first_decay, second_decay, epsilon, weight_decay, max_gradient_norm
+        bint shuffle
+        uint64_t seed
+
+    ctypedef struct fm_epoch:
+        int64_t number, steps
+        double rate, first_angle, end_angle, first_progress, end_progress
+
+    ctypedef struct fm_epoch_report:
+        double loss, penalty
+        int64_t rows, steps
+
+    ctypedef struct fm_network:
+        pass
+
+    ctypedef struct fm_trainer:
+        pass
+
+    ctypedef struct fm_engine:
+        fm_network *(*new_network)(const fm_layer_spec *, int64_t, int64_t) noexcept nogil
+        fm_trainer *(*new_trainer)(fm_network *, const fm_examples *, const fm_training *) noexcept nogil
+        void (*free_network)(fm_network *) noexcept nogil
+        fm_weight_shape (*shape)(const fm_network *, int64_t) noexcept nogil
+        bint (*has_vector)(const fm_network *, fm_vector_name) noexcept nogil
+        bint (*copy)(fm_network *, fm_vector_name, int64_t, void *, void *, bint) noexcept nogil
+        fm_status (*predict)(fm_context *, const fm_network *, fm_selection, fm_readout, void *) noexcept nogil
+        fm_status (*train)(fm_context *, fm_trainer *, const fm_epoch *, fm_epoch_report *) noexcept nogil
+        fm_status (*evaluate)(fm_context *, fm_trainer *, fm_epoch_report *) noexcept nogil
+
+    const fm_engine fm_engine_f32, fm_engine_f64
+
+
+cdef fm_selection select_rows(Matrix matrix, rows) except *:
+    """It points into `rows`, which is None or an int64 array."""
+    if rows is None:
+        return fm_selection(&matrix.view, NULL, matrix.view.rows)
+    cdef const int64_t[::1] chosen = rows
+    check_indices(chosen, matrix.view.rows, "rows")
+    return fm_selection(&matrix.view, &chosen[0], chosen.shape[0])
+
+
+cdef class Network:
+    """Layers and their parameters in the core, which start at zero. See network.h."""
+
+    cdef const fm_engine *engine
+    cdef fm_network *network
+    cdef readonly object dtype
+    cdef list forms  # the shape and dtype of each weight matrix, and then of its biases
+    cdef list weighted_layers
+    cdef int64_t inputs, hidden, outputs
+    cdef fm_activation output_activation
+    cdef double row_work
+
+    def __cinit__(self, layers, int64_t inputs, dtype, *_):
+        cdef bint single = dtype == float32
+        self.engine = &fm_engine_f32 if single else &fm_engine_f64
+        self.dtype, self.inputs = float32 if single else float64, inputs
+        cdef int64_t count = len(layers), i
+        cdef bytearray memory = bytearray(count * sizeof(fm_layer_spec))
+        cdef fm_layer_spec *specs = <fm_layer_spec *><char *>memory
+        for i in range(count):
+            kind, activation, units, rate = layers[i]
+            specs[i] = fm_layer_spec(kind, activation, units, rate)
+        self.network = self.engine.new_network(specs, count, inputs)
+        if not self.network:
+            raise MemoryError()
+
+        self.forms, self.weighted_layers, self.output_activation = [], [], specs[count - 1].activation
+        cdef fm_weight_shape shape
+        for i in range(count):
+            shape = self.engine.shape(self.network, i)
+            if shape.columns:
+                self.forms += [((shape.rows, shape.columns), self.dtype), ((shape.columns,), self.dtype)]
+                self.weighted_layers.append(i)
+                self.hidden, self.outputs = shape.rows, shape.columns
+                self.row_work += <double>shape.rows * shape.columns
+
+    def __dealloc__(self):
+        if self.network:
+            self.engine.free_network(self.network)
+
+    def has(self, int name):
+        return self.engine.has_vector(self.network, <fm_vector_name>name)
+
+    cdef int copy(self, int name, arrays, bint inwards) except -1:
+        """Returns whether all the values are finite."""
+        if not self.has(name) or [(array.shape, array.dtype) for array in arrays] != self.forms:
+            shapes = [shape for shape, _ in self.forms]
+            raise ValueError(f"The model is damaged: its arrays should have the shapes {shapes}. Fit it again.")
+        cdef int flags = PyBUF_C_CONTIGUOUS | (0 if inwards else PyBUF_WRITABLE)
+        cdef Py_buffer weights, biases
+        cdef bint finite = True
+        for i, layer in enumerate(self.weighted_layers):
+            PyObject_GetBuffer(arrays[2 * i], &weights, flags)
+            try:
+                PyObject_GetBuffer(arrays[2 * i + 1], &biases, flags)
+                finite &= self.engine.copy(self.network, <fm_vector_name>name, layer, weights.buf, biases.buf, inwards)
+                PyBuffer_Release(&biases)
+            finally:
+                PyBuffer_Release(&weights)
+        return finite
+
+    def write(self, int name, arrays):
+        if not self.copy(name, [np.ascontiguousarray(array, self.dtype) for array in arrays], True):
+            raise NotFiniteResultError("The network is damaged: some of its weights are not finite.")
+
+    def read(self, int name, out=None):
+        arrays = [empty(shape, dtype) for shape, dtype in self.forms] if out is None else out
+        if not self.copy(name, arrays, False):
+            raise NotFiniteResultError(OVERFLOW)
+        return arrays
+
+    cdef Matrix view_inputs(self, X):
+        cdef Matrix matrix = Matrix.__new__(Matrix, X)
+        if matrix.view.columns != self.inputs:
+            raise ValueError(f"X has {matrix.view.columns} features, but the network takes {self.inputs}.")
+        return matrix
+
+    def predict(self, X, int readout, n_jobs, rows=None):
+        cdef Matrix matrix = self.view_inputs(X)
+        cdef fm_selection inputs = select_rows(matrix, rows)
+        cdef Job job = Job.__new__(Job, n_jobs)
+        if readout == FM_WINNER:
+            result = empty(inputs.count, int64)
+        elif readout == FM_HIDDEN:
+            if len(self.weighted_layers) == 1:
+                raise ValueError("The network has no hidden layer.")
+            result = empty((inputs.count, self.hidden), self.dtype)
+        elif readout == FM_DISTRIBUTION and self.outputs == 1 and self.output_activation == FM_LOGISTIC:
+            result = empty((inputs.count, 2), self.dtype)
+        else:
+            result = empty((inputs.count, self.outputs), int64 if readout == FM_EACH_OVER_HALF else self.dtype)
+
+        cdef Py_buffer out
+        cdef fm_status status
+        PyObject_GetBuffer(result, &out, 0)
+        if inputs.count * self.row_work < BRIEF_WORK:
+            status = self.engine.predict(job.open(), self.network, inputs, <fm_readout>readout, out.buf)
+        else:
+            with nogil:
+                status = self.engine.predict(job.open(), self.network, inputs, <fm_readout>readout, out.buf)
+        PyBuffer_Release(&out)
+        job.close(status)
+        return result
+
+
+cdef class Trainer(Network):
+    """A network with examples to learn from. It belongs to one thread."""
+
+    cdef fm_trainer *trainer
+    cdef tuple borrowed
+
+    def __cinit__(self, layers, inputs, dtype, examples, training):
+        cdef Matrix matrix = self.view_inputs(examples.X), targets = None
+        cdef fm_examples view = fm_examples(select_rows(matrix, examples.rows), NULL, NULL, NULL, examples.mean_weight)
+        cdef const int64_t[::1] labels
+        cdef const double[::1] weights
+        cdef bint sound = view.inputs.count > 0 and training.batch_size > 0
+        if examples.y.ndim == 1:
+            labels = examples.y
+            check_indices(labels, max(self.outputs, 1 + (self.output_activation != FM_SOFTMAX)), "y")
+            view.labels, sound = &labels[0], sound and labels.shape[0] == matrix.view.rows
+        else:
+            targets = Matrix(examples.y)
+            view.targets = &targets.view
+            sound &= examples.y.shape == (matrix.view.rows, self.outputs) and self.output_activation != FM_SOFTMAX
+        if examples.weights is not None:
+            weights = examples.weights
+            view.weights, sound = &weights[0], sound and weights.shape[0] == matrix.view.rows
+        if not sound:
+            raise ValueError(
+                f"X has {matrix.view.rows} rows and the network has {self.outputs} outputs, but y has shape "
+                f"{examples.y.shape}."
+            )
+        cdef fm_training settings = training._asdict()
+        self.borrowed = (examples, matrix, targets)
+        self.trainer = self.engine.new_trainer(self.network, &view, &settings)
+        if not self.trainer:
+            raise MemoryError()
+
+    def train(self, Job job not None, int64_t number, int64_t steps, double rate, angles=(0, 0), progress=(0, 0)):
+        """Run an epoch. Returns its loss, penalty, rows and steps."""
+        cdef fm_epoch epoch = fm_epoch(number, steps, rate, angles[0], angles[1], progress[0], progress[1])
+        cdef fm_epoch_report outcome
+        cdef fm_status status
+        with nogil:
+            status = self.engine.train(job.open(), self.trainer, &epoch, &outcome)
+        job.close(status)
+        return outcome.loss, outcome.penalty, outcome.rows, outcome.steps
+
+    def evaluate(self, Job job not None):
+        """The loss and the penalty on all the examples. Their gradient can then be read."""
+        cdef fm_epoch_report outcome
+        cdef fm_status status
+        with nogil:
+            status = self.engine.evaluate(job.open(), self.trainer, &outcome)
+        job.close(status)
+        return outcome.loss, outcome.penalty

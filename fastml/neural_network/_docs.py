@@ -1,0 +1,90 @@
+"""The parameters and attributes that the networks share, described once."""
+
+from fastml._base import sharing_docs
+
+with_shared_docs = sharing_docs(
+    perceptron="""
+        hidden_layer_sizes : int or sequence of int, default=(100,)
+            The units in each hidden layer.
+        activation : {"relu", "logistic", "tanh", "identity"}, default="relu"
+            Of the hidden layers.
+        dropout : float, default=0.0
+            The share of each hidden layer's units that a row loses, at random, in training.
+        """,
+    classes="""
+        loss : {"log_loss", "squared_error"}, default="log_loss"
+            "squared_error" is the textbook's: a logistic unit for each class, and half the sum of their squared errors.
+        class_weight : dict or "balanced", optional
+            A factor on each class's sample weights. "balanced" gives every class the same total.
+        """,
+    regression="""
+        loss : {"squared_error", "poisson"}, default="squared_error"
+            "poisson" is for counts and rates. Its predictions are positive.
+        """,
+    training="""
+        solver : {"adam", "adamw", "sgd", "lbfgs"}, default="adam"
+            "lbfgs" takes all the rows at once, and suits small sets. It has no use for batches, learning rates or
+            early stopping.
+        alpha : float, default=0.0001
+            A batch's loss gains alpha / 2 times the weights' sum of squares, over its number of rows.
+        weight_decay : float, default=0.01
+            With "adamw", each step also shrinks the weights by this share of the learning rate.
+        penalize_biases : bool, default=False
+            Whether `alpha` and `weight_decay` apply to the biases too.
+        batch_size : int, "auto" or "full", default="auto"
+            The rows in a step. "auto" is 200. 1 is standard back-propagation, and "full" is accumulated.
+        learning_rate_init : float, default=0.001
+            The learning rate at the start of the schedule.
+        learning_rate : {"constant", "cosine", "invscaling", "adaptive"}, default="constant"
+            "cosine" falls to zero, step by step, over each `cosine_period`. The last two are for "sgd" alone:
+            "invscaling" divides the rate by (rows seen + 1) ** `power_t`, and "adaptive" divides it by 5 where training
+            would stop, until it is under 1e-6.
+        cosine_period : int, optional
+            In epochs, counted across calls. By default, `max_iter`.
+        power_t : float, default=0.5
+            The exponent of "invscaling".
+        momentum : float, default=0.9
+            Of "sgd".
+        nesterovs_momentum : bool, default=True
+            Whether that momentum is Nesterov's.
+        beta_1, beta_2, epsilon : float, default=0.9, 0.999, 1e-8
+            Adam's rates of decay for its two moments, and the term that it adds to the second's root.
+        max_grad_norm : float, optional
+            A batch's gradient is scaled down to this norm if it is longer.
+        shuffle : bool, default=True
+            Whether each epoch takes the rows in a new order.
+        max_iter : int, default=200
+            The most epochs, or iterations of "lbfgs", in one call.
+        tol, n_iter_no_change : float and int, default=1e-4 and 10
+            Training stops after more than `n_iter_no_change` epochs in a row that improve on the best loss by less than
+            `tol`. "lbfgs" stops when no entry of its gradient exceeds `tol`.
+        early_stopping : bool, default=False
+            Whether to stop by the validation score instead, and keep the weights that had the best.
+        validation_fraction : float, default=0.1
+            The share of rows that early stopping holds out, unless `fit` is given `X_val`.
+        max_fun : int, default=15000
+            The most evaluations of the loss by "lbfgs".
+        warm_start : bool, default=False
+            Whether `fit` resumes, with the optimiser's state and the schedule's.
+        random_state : int or RandomState, optional
+            Decides the first weights, the order of the rows, dropout and the rows held out.
+        max_time : float, optional
+            Seconds after which to keep the model so far, with a warning.
+        n_jobs : int, optional
+            The most threads to use. By default, all usable cores. The model does not depend on it.
+        verbose : bool, default=False
+            Whether to show a progress bar.
+        """,
+    attributes="""
+        coefs_, intercepts_ : list of ndarray
+            Each layer's weights and biases. The arrays are read-only, but a list or an item can be replaced.
+        n_layers_, n_outputs_, out_activation_ : int, int and str
+            The layers, counting the input; the output units; and their activation.
+        loss_curve_, loss_, best_loss_ : list of float, float and float
+            The mean loss of each epoch's batches, with the penalty; the last of them; and the least.
+        validation_scores_, best_validation_score_ : list of float and float, or None
+            The accuracy or R^2 on the validation rows after each epoch, and the best.
+        n_iter_, t_ : int
+            The epochs of the last call, and the rows seen in all calls.
+        """,
+)

@@ -1,0 +1,74 @@
+"""Full-batch training: SciPy's L-BFGS on the engine's loss and gradient."""
+
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.optimize import OptimizeResult, minimize
+from threadpoolctl import ThreadpoolController
+
+from fastml._base import warn_of_shortfall
+from fastml._engine import Vector
+from fastml._types import Floats
+from fastml.neural_network._lesson import Lesson, Outcome
+
+_thread_pools = cache(ThreadpoolController)
+
+
+def run_lbfgs(lesson: Lesson) -> Outcome:
+    options, trainer, step = lesson.options, lesson.trainer, lesson.job.quietly()
+    flat = np.concatenate([array.ravel() for array in lesson.start], dtype=trainer.dtype)
+    parts = np.split(flat, np.cumsum([array.size for array in lesson.start[:-1]]))
+    views = [part.reshape(array.shape) for part, array in zip(parts, lesson.start, strict=True)]
+    iterations, stopped = 0, False
+
+    def evaluate(point: Floats) -> tuple[float, float]:
+        flat[:] = point
+        trainer.write(Vector.PARAMETERS, views)
+        return trainer.evaluate(step)
+
+    def objective(point: Floats) -> tuple[float, Floats]:
+        value = sum(evaluate(point))
+        trainer.read(Vector.GRADIENT, views)
+        return value, flat.astype(np.float64)
+
+    def outcome_at(point: Floats) -> Outcome:
+        loss, penalty = evaluate(point)
+        if not math.isfinite(loss + penalty):
+            raise ValueError("The loss overflowed. Scale the features and targets to about 1, as StandardScaler does.")
+        record = {"n_iter_": iterations, "t_": 0, "loss_": lesson.loss_scale * loss + penalty}
+        return Outcome([view.copy() for view in views], record)
+
+    def after_iteration(intermediate_result: "OptimizeResult[Any]") -> None:
+        nonlocal iterations, stopped
+        iterations += 1
+        lesson.job.report(iterations / options.max_iter)
+        lesson.watchers.begin_iteration("iteration", None)
+        stopped = lesson.watchers.end_iteration(lambda: lesson.snapshot(outcome_at(intermediate_result.x)))
+        if stopped or lesson.job.out_of_time():
+            raise StopIteration
+
+    # The BLAS's threads would spin on the cores that the engine needs.
+    with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+        found = minimize(
+            objective,
+            flat.astype(np.float64),
+            method="L-BFGS-B",
+            jac=True,
+            callback=after_iteration,
+            options={"maxfun": options.max_fun, "maxiter": options.max_iter, "gtol": options.tol},
+        )
+        outcome = outcome_at(found.x)
+    if not (found.success or stopped):
+        limits = {
+            "max_iter": iterations >= options.max_iter,
+            "max_fun": found.nfev > options.max_fun,
+            "max_time": lesson.job.out_of_time(),
+        }
+        limit = next((name for name, reached in limits.items() if reached), None)
+        warn_of_shortfall(
+            f"lbfgs failed to converge after {iterations} iterations: its gradient is {np.abs(found.jac).max():.2g}, "
+            f"and tol is {options.tol:g}. {f'Raise {limit}, or scale' if limit else 'Scale'} the features to about 1."
+        )
+    return outcome

@@ -1,0 +1,109 @@
+"""The training options that every network has, and their translation for the engine."""
+
+import math
+
+from fastml._base import warn_caller
+from fastml._engine import LOSSES, Optimiser, Training
+from fastml._parameters import (
+    BOOLEAN,
+    NON_NEGATIVE,
+    NONE,
+    POSITIVE,
+    RANDOM_STATE,
+    RUN_RULES,
+    integer,
+    number,
+    one_of,
+)
+from fastml._types import Seed
+
+AT_LEAST_ONE = integer("an integer of at least 1", lambda value: 1 <= value < 2**63)
+BELOW_ONE = number("a number of at least 0 and below 1", lambda value: 0 <= value < 1)
+
+TRAINING_RULES = RUN_RULES | {
+    "solver": one_of("adam", "adamw", "sgd", "lbfgs"),
+    "alpha": NON_NEGATIVE,
+    "batch_size": one_of("auto", "full") | AT_LEAST_ONE,
+    "learning_rate": one_of("constant", "invscaling", "adaptive", "cosine"),
+    "learning_rate_init": POSITIVE,
+    "power_t": NON_NEGATIVE,
+    "max_iter": AT_LEAST_ONE,
+    "shuffle": BOOLEAN,
+    "random_state": RANDOM_STATE,
+    "tol": NON_NEGATIVE,
+    "warm_start": BOOLEAN,
+    "momentum": number("a number from 0 to 1", lambda value: 0 <= value <= 1),
+    "nesterovs_momentum": BOOLEAN,
+    "early_stopping": BOOLEAN,
+    "validation_fraction": BELOW_ONE,
+    "beta_1": BELOW_ONE,
+    "beta_2": BELOW_ONE,
+    "epsilon": POSITIVE,
+    "n_iter_no_change": AT_LEAST_ONE | number("inf", lambda value: value == math.inf),
+    "max_fun": AT_LEAST_ONE,
+    "weight_decay": NON_NEGATIVE,
+    "penalize_biases": BOOLEAN,
+    "max_grad_norm": NONE | POSITIVE,
+    "cosine_period": NONE | AT_LEAST_ONE,
+}
+
+_AUTO_BATCH_SIZE = 200
+
+
+class TrainingOptions:
+    loss: str
+    solver: str
+    alpha: float
+    batch_size: int | str
+    learning_rate: str
+    learning_rate_init: float
+    power_t: float
+    max_iter: int
+    shuffle: bool
+    random_state: Seed
+    tol: float
+    warm_start: bool
+    momentum: float
+    nesterovs_momentum: bool
+    early_stopping: bool
+    validation_fraction: float
+    beta_1: float
+    beta_2: float
+    epsilon: float
+    n_iter_no_change: float
+    max_fun: int
+    weight_decay: float
+    penalize_biases: bool
+    max_grad_norm: float | None
+    cosine_period: int | None
+    max_time: float | None
+    n_jobs: int | None
+
+
+def _batch_size(options: TrainingOptions, rows: int) -> int:
+    if isinstance(options.batch_size, str):
+        return rows if options.batch_size == "full" else min(_AUTO_BATCH_SIZE, rows)
+    if options.batch_size > rows:
+        warn_caller(f"batch_size is {options.batch_size}, but there are {rows} rows, so it is clipped to that.")
+    return min(options.batch_size, rows)
+
+
+def translate(options: TrainingOptions, rows: int, seed: int) -> Training:
+    training = Training(LOSSES.index(options.loss), options.alpha, options.penalize_biases, batch_size=rows)
+    if options.solver == "lbfgs":
+        return training
+    optimiser, first_decay = Optimiser.ADAM, options.beta_1
+    if options.solver == "sgd":
+        optimiser = Optimiser.NESTEROV if options.nesterovs_momentum else Optimiser.MOMENTUM
+        optimiser, first_decay = optimiser if options.momentum else Optimiser.PLAIN_DESCENT, options.momentum
+    return training._replace(
+        batch_size=_batch_size(options, rows),
+        optimiser=optimiser,
+        first_decay=first_decay,
+        second_decay=options.beta_2,
+        epsilon=options.epsilon,
+        weight_decay=options.weight_decay if options.solver == "adamw" else 0,
+        max_gradient_norm=options.max_grad_norm or math.inf,
+        shuffle=options.shuffle,
+        seed=seed,
+    )

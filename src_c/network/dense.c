@@ -1,0 +1,118 @@
+/* A fully connected layer, as three tile products on weights that stay in panels. */
+#include "network/layer.h"
+
+enum {
+    THIN_UNITS = 4,       /* so few units would leave most lanes empty */
+    WIDE_WEIGHTS = 40000, /* more cost more to pass between cores than the rows do */
+    DEPTH = 512,          /* of a product; a deeper one reloads its output less, and its weights from further away */
+    FINISHING_WORK = 8,   /* what it costs to start and store a sum, in multiply-adds */
+    FEW_ROWS = 3,         /* so few do not repay transposing the weights */
+};
+
+static void multiply_panel(const fm_layer *layer, const fm_block *block, fm_tile tile) {
+    const fm_real *rows[FM_MAX_ROWS];
+    int64_t depth = fm_ceil_divide(layer->inputs, fm_ceil_divide(layer->inputs, DEPTH));
+    for (int64_t k = 0; k < layer->inputs; k += depth, tile.b += depth * tile.b_stride) {
+        tile.a = fm_point_at(rows, block->input + k, block->rows, layer->input_stride);
+        tile.depth = fm_min(depth, layer->inputs - k);
+        tile.accumulate = k > 0;
+        tile.rectify = layer->spec.activation == FM_RELU && k + depth >= layer->inputs;
+        if (layer->wide && block->rows > FEW_ROWS)
+            tile.ahead = (fm_region){tile.b + tile.depth * tile.b_stride, depth * FM_PANEL * (int64_t)sizeof(fm_real)};
+        layer->compute->multiply(&tile);
+    }
+}
+
+static void forward(const fm_layer *layer, const fm_block *block, fm_range outputs) {
+    const fm_weights *weights = &layer->weights;
+    for (int64_t column = outputs.first; column < outputs.end; column += FM_PANEL) {
+        int64_t width = fm_panel_width(weights, column);
+        fm_tile tile = {
+            .a_step = 1,
+            .b = block->parameters + fm_panel_row(weights, column, 0),
+            .b_stride = width,
+            .c = block->output + column,
+            .c_stride = layer->output_stride,
+            .rows = block->rows,
+            .columns = width,
+            .bias = block->parameters + weights->bias_start + column,
+        };
+        if (block->sparse_rows)
+            layer->compute->multiply_sparse(block->sparse_rows, &tile);
+        else
+            multiply_panel(layer, block, tile);
+        if (block->sparse_rows || layer->spec.activation != FM_RELU)
+            layer->compute->activate(layer->spec.activation, &(fm_grid){tile.c, tile.rows, width, tile.c_stride});
+    }
+}
+
+/* Puts the weights from `inputs` to `depth` outputs in the scratch panel, transposed. */
+static void transpose_weights(const fm_layer *layer, const fm_block *block, fm_range inputs, int64_t first,
+                              int64_t depth) {
+    for (int64_t column = first; column < first + depth; column += FM_PANEL) {
+        const fm_real *rows[FM_PANEL], *start = block->parameters + fm_panel_row(&layer->weights, column, inputs.first);
+        int64_t count = inputs.end - inputs.first, width = fm_panel_width(&layer->weights, column);
+        fm_grid out = {block->scratch + (column - first) * FM_PANEL, width, count, FM_PANEL};
+        layer->compute->transpose(fm_point_at(rows, start, count, width), count, &out);
+    }
+}
+
+static void backward_panel(const fm_layer *layer, const fm_block *block, fm_range inputs) {
+    const fm_real *rows[FM_MAX_ROWS];
+    fm_tile tile = fm_panel_product(block->scratch, block->rows, block->input_deltas + inputs.first);
+    tile.c_stride = layer->input_stride;
+    tile.columns = fm_min(fm_round_up(inputs.end, layer->compute->lanes), layer->input_stride) - inputs.first;
+    for (int64_t k = 0; k < layer->outputs; k += DEPTH) {
+        tile.a = fm_point_at(rows, block->output_deltas + k, block->rows, layer->output_stride);
+        tile.depth = fm_min(DEPTH, layer->outputs - k);
+        tile.accumulate = k > 0;
+        if (layer->input_activation == FM_RELU && k + DEPTH >= layer->outputs) tile.gate = block->input + inputs.first;
+        transpose_weights(layer, block, inputs, k, tile.depth);
+        layer->compute->multiply(&tile);
+    }
+    if (!tile.gate) fm_pass_back(layer, block, inputs);
+}
+
+static void backward(const fm_layer *layer, const fm_block *block, fm_range inputs) {
+    for (int64_t first = inputs.first; first < inputs.end; first += FM_PANEL)
+        backward_panel(layer, block, (fm_range){first, fm_min(inputs.end, first + FM_PANEL)});
+}
+
+static void gradient(const fm_layer *layer, const fm_block *block, fm_real *vector, bool accumulate) {
+    const fm_weights *weights = &layer->weights;
+    const fm_real *columns[FM_MAX_ROWS];
+    for (int64_t first = 0; first < layer->inputs; first += FM_MAX_ROWS) {
+        int64_t count = fm_min(FM_MAX_ROWS, layer->inputs - first);
+        fm_point_at(columns, block->input + first, count, 1);
+        for (int64_t column = 0; column < layer->outputs; column += FM_PANEL)
+            layer->compute->multiply(&(fm_tile){
+                .a = columns,
+                .a_step = layer->input_stride,
+                .b = block->output_deltas + column,
+                .b_stride = layer->output_stride,
+                .c = vector + fm_panel_row(weights, column, first),
+                .c_stride = fm_panel_width(weights, column),
+                .rows = count,
+                .columns = fm_panel_width(weights, column),
+                .depth = block->rows,
+                .accumulate = accumulate,
+            });
+    }
+    fm_sum_rows(layer->compute, block->output_deltas, block->rows, weights->padded_columns, layer->output_stride,
+                vector + weights->bias_start, accumulate);
+}
+
+void fm_plan_dense(fm_layer *layer) {
+    static const fm_layer_type type = {forward, backward, gradient, .training_only = false};
+    layer->outputs = layer->spec.units;
+    layer->weights = (fm_weights){.rows = layer->inputs, .columns = layer->outputs};
+    if (layer->outputs <= THIN_UNITS) {
+        fm_plan_thin(layer);
+        return;
+    }
+    layer->type = &type;
+    layer->output_stride = fm_row_stride(layer->outputs);
+    layer->scratch = fm_min(DEPTH, layer->output_stride) * FM_PANEL;
+    layer->work = (double)(layer->inputs + FINISHING_WORK) * (double)fm_max(layer->outputs, FM_PANEL / 4);
+    layer->wide = layer->inputs * fm_max(layer->outputs, FM_PANEL / 4) > WIDE_WEIGHTS;
+}
