@@ -15,7 +15,7 @@ from joblib import cpu_count
 from sklearn.exceptions import ConvergenceWarning
 
 from .contenders import FASTML
-from .contenders.contender import PRECISIONS
+from .workload import PRECISIONS
 from .workloads import mlp
 
 SOURCE = Path(__file__).with_suffix(".c")

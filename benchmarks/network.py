@@ -5,23 +5,10 @@ from typing import Literal, Self
 
 import numpy as np
 
+from .layers import Dense, Layer, ReLU
 from .workload import Workload
 
 Loss = Literal["squared", "logistic", "softmax"]
-
-
-@dataclass(frozen=True)
-class Dense:
-    units: int
-
-
-@dataclass(frozen=True)
-class ReLU:
-    pass
-
-
-# A new kind of layer is listed here, and gets a case in each framework's `_build`.
-Layer = Dense | ReLU
 
 
 @dataclass(frozen=True)
@@ -40,7 +27,10 @@ class Network:
         """Return the network that scikit-learn would fit to these targets: two classes share one logistic output."""
         params = workload.params
         loss: Loss = "squared" if workload.estimator.endswith("Regressor") else "softmax" if y.max() > 1 else "logistic"
-        hidden = [layer for units in params["hidden_layer_sizes"] for layer in (Dense(units), ReLU())]
+        if workload.is_convolutional:
+            hidden = params["layers"]
+        else:
+            hidden = [layer for units in params["hidden_layer_sizes"] for layer in (Dense(units), ReLU())]
         output = Dense(int(y.max()) + 1 if loss == "softmax" else 1)
         return cls(
             layers=(*hidden, output),

@@ -7,7 +7,6 @@ from functools import cache
 
 from . import memory
 from .contenders import FASTML, NotEnteredError
-from .contenders.contender import PRECISIONS
 from .datasets import UnavailableDataError
 from .trial import Trial, prepare
 from .workload import Workload
@@ -28,8 +27,8 @@ def _trial(name: str, precision: str) -> Trial:
 class _Benchmarks:
     workload: Workload
     calls: int
+    params: tuple[str, ...]
 
-    params = PRECISIONS
     param_names = ("precision",)
     timeout = 600
     # In each of asv's two rounds: at least 5 samples, at most 20, and stop after a second. With 3, asv's rank test can
@@ -68,7 +67,7 @@ class _Benchmarks:
 
 def _benchmarks_of(workload: Workload) -> type[_Benchmarks]:
     attributes = {"workload": workload, "version": workload.version, "calls": CALLS_PER_SAMPLE.get(workload.task, 1)}
-    return type(re.sub(r"\W", "_", workload.name), (_Benchmarks,), attributes)
+    return type(re.sub(r"\W", "_", workload.name), (_Benchmarks,), attributes | {"params": workload.precisions})
 
 
 # asv finds benchmarks among a module's public names.

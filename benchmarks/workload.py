@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from . import datasets
 
+PRECISIONS = ("float32", "float64")
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -24,6 +26,15 @@ class Workload:
     @property
     def is_network(self) -> bool:
         return self.estimator.startswith("neural_network.")
+
+    @property
+    def is_convolutional(self) -> bool:
+        return self.estimator.startswith("neural_network.CNN")
+
+    @property
+    def precisions(self) -> tuple[str, ...]:
+        """The peers' float64 convolutions are too slow to be worth racing."""
+        return ("float32",) if self.is_convolutional else PRECISIONS
 
     @property
     def version(self) -> str:

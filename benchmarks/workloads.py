@@ -5,6 +5,7 @@ from typing import Any
 
 from sklearn.model_selection import StratifiedKFold
 
+from .layers import BatchNorm, Conv2D, Dense, Layer, MaxPool2D, ReLU
 from .workload import Workload
 
 C10 = {"C": 10}
@@ -15,17 +16,42 @@ SEARCH = {"Cs": (0.1, 1, 10, 100), "gammas": (0.003, 0.01, 0.03, 0.1), "cv": Str
 
 MLP_CLASSIFIER = "neural_network.MLPClassifier"
 MLP_REGRESSOR = "neural_network.MLPRegressor"
+CNN_CLASSIFIER = "neural_network.CNNClassifier"
+
+
+def _training(batch_size: int, epochs: int) -> dict[str, Any]:
+    """Return the parameters for Adam, no penalty, and a stopping rule too patient to skip an epoch."""
+    length = {"batch_size": batch_size, "max_iter": epochs, "n_iter_no_change": epochs}
+    return length | {"learning_rate_init": 1e-3, "alpha": 0.0} | SEEDED
 
 
 def mlp(hidden: tuple[int, ...], batch_size: int, epochs: int) -> dict[str, Any]:
-    """Return the parameters for ReLU layers, Adam, no penalty, and a stopping rule too patient to skip an epoch."""
-    shape = {"hidden_layer_sizes": hidden, "batch_size": batch_size}
-    return shape | {"max_iter": epochs, "n_iter_no_change": epochs, "learning_rate_init": 1e-3, "alpha": 0.0} | SEEDED
+    return {"hidden_layer_sizes": hidden} | _training(batch_size, epochs)
+
+
+def cnn(*hidden: Layer, epochs: int = 1) -> dict[str, Any]:
+    """Return the parameters for these layers, with a ReLU after each `Conv2D` and `Dense`, or after its `BatchNorm`."""
+    layers: list[Layer] = []
+    for layer, following in zip(hidden, (*hidden[1:], None), strict=True):
+        is_rectified = not isinstance(layer, MaxPool2D) and not isinstance(following, BatchNorm)
+        layers += [layer, ReLU()] if is_rectified else [layer]
+    return {"layers": tuple(layers)} | _training(batch_size=64, epochs=epochs)
+
+
+def _same(filters: int, stride: int = 1) -> Conv2D:
+    return Conv2D(filters, 3, stride, padding=1)
 
 
 SMALL_MLP = mlp((100,), batch_size=200, epochs=30)
 WIDE_MLP = mlp((256, 128), batch_size=128, epochs=3)
 QUICK_MLP = mlp((64, 32), batch_size=64, epochs=10)
+
+POOL, NORM = MaxPool2D(2), BatchNorm()
+LENET = cnn(Conv2D(6, 5, padding=2), POOL, Conv2D(16, 5), POOL, Dense(120), Dense(84))
+TWO_CONV = cnn(_same(32), POOL, _same(64), POOL, Dense(128))
+VGG = cnn(_same(32), _same(32), POOL, _same(64), _same(64), POOL, Dense(256))
+NORMALISED_CNN = cnn(_same(32), NORM, _same(64, stride=2), NORM, POOL, _same(64), NORM, POOL, Dense(64))
+QUICK_CNN = cnn(_same(16), POOL, _same(32), POOL, Dense(64), epochs=10)
 
 WORKLOADS = (
     Workload("svm/fit-letter", "letter", 16_000, "svm.SVC", C10),
@@ -54,6 +80,17 @@ WORKLOADS = (
     Workload("mlp/sparse-text", "text", 4000, MLP_CLASSIFIER, mlp((64,), batch_size=200, epochs=4)),
     Workload("mlp/predict-letter", "letter", 16_000, MLP_CLASSIFIER, SMALL_MLP, task="predict"),
     Workload("mlp/predict-fashion", "fashion", 30_000, MLP_CLASSIFIER, WIDE_MLP, task="predict"),
+    Workload("cnn/lenet-fashion", "fashion-images", 30_000, CNN_CLASSIFIER, LENET),
+    Workload("cnn/two-conv-fashion", "fashion-images", 15_000, CNN_CLASSIFIER, TWO_CONV),
+    Workload("cnn/vgg-fashion", "fashion-images", 8000, CNN_CLASSIFIER, VGG),
+    Workload("cnn/colour-batchnorm", "stripes", 4000, CNN_CLASSIFIER, NORMALISED_CNN),
+    # Prediction takes as long however well a network was trained, so these train briefly.
+    Workload("image/predict-lenet", "fashion-images", 2000, CNN_CLASSIFIER, LENET, task="predict"),
+    Workload("image/predict-two-conv", "fashion-images", 2000, CNN_CLASSIFIER, TWO_CONV, task="predict"),
+    Workload("image/predict-vgg", "fashion-images", 2000, CNN_CLASSIFIER, VGG, task="predict"),
+    Workload("image/one-lenet", "fashion-images", 2000, CNN_CLASSIFIER, LENET, task="predict-row"),
+    Workload("image/one-two-conv", "fashion-images", 2000, CNN_CLASSIFIER, TWO_CONV, task="predict-row"),
+    Workload("image/one-vgg", "fashion-images", 2000, CNN_CLASSIFIER, VGG, task="predict-row"),
     # One row at a time, as a service predicts.
     Workload("row/svc-adult", "adult", 4000, "svm.SVC", task="predict-row"),
     Workload("row/svc-letter", "letter", 4000, "svm.SVC", C10, task="predict-row"),
@@ -79,6 +116,7 @@ WORKLOADS = (
     Workload("quick/linear-text", "text", 10_000, "svm.LinearSVC", SEEDED),
     Workload("quick/mlp-fit", "overlapping", 10_000, MLP_CLASSIFIER, QUICK_MLP),
     Workload("quick/mlp-row", "overlapping", 10_000, MLP_CLASSIFIER, QUICK_MLP, task="predict-row"),
+    Workload("quick/cnn-fit", "digit-images", None, CNN_CLASSIFIER, QUICK_CNN),
 )
 
 BY_NAME = {workload.name: workload for workload in WORKLOADS}

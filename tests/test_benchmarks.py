@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks import datasets, suite
-from benchmarks.contenders import CONTENDERS, NotEnteredError
+from benchmarks import conv2d, datasets, suite
+from benchmarks.contenders import CONTENDERS, FASTML, NotEnteredError
+from benchmarks.contenders.chunks import in_fastest_chunks
 from benchmarks.fma_limit import operations_per_row
-from benchmarks.network import Dense, Network, ReLU
+from benchmarks.layers import Dense, MaxPool2D, ReLU, output_shape, pooling_first
+from benchmarks.network import Network
 from benchmarks.quality import METRICS
 from benchmarks.race import report
 from benchmarks.race.lap import Entry, Result
@@ -19,6 +21,7 @@ from benchmarks.race.standings import Standings
 from benchmarks.trial import TASKS, prepare
 from benchmarks.workload import Workload
 from benchmarks.workloads import BY_NAME, MLP_CLASSIFIER, WORKLOADS, mlp, select
+from fastml import neural_network
 
 SCIKIT_LEARN = CONTENDERS["scikit-learn"]
 
@@ -112,6 +115,44 @@ def test_networks_race_in_one_precision_and_may_differ_by_a_seed():
 def test_a_frameworks_network_is_scikit_learns(name, n_values, loss, outputs):
     network = Network.of(*select([name]), np.arange(n_values))
     assert (network.layers, network.loss) == ((Dense(100), ReLU(), Dense(outputs)), loss)
+
+
+def test_lenet_has_its_usual_shapes_in_either_order():
+    layers = BY_NAME["cnn/lenet-fashion"].params["layers"]
+    assert layers[1:3] == pooling_first(layers)[2:0:-1] == (ReLU(), MaxPool2D(2))
+    shape = (28, 28, 1)
+    for layer in layers[:6]:
+        shape = output_shape(layer, shape)
+    assert shape == (5, 5, 16)
+
+
+def test_fastml_gets_each_relu_in_the_layer_before():
+    assert FASTML.translate(BY_NAME["cnn/colour-batchnorm"].params["layers"])[2:6] == [
+        neural_network.Conv2D(64, 3, stride=2, padding=1, activation="identity"),
+        neural_network.BatchNorm(activation="relu"),
+        neural_network.MaxPool2D(2),
+        neural_network.Conv2D(64, 3, padding=1, activation="identity"),
+    ]
+
+
+def test_convolutional_networks_race_in_float32_and_may_differ_more():
+    assert suite.quick_cnn_fit.params == ("float32",)
+    qualities = {"lucky": 0.88, "unlucky": 0.80, "untrained": 0.1}
+    results = {Entry(name, "float32"): Result(1.0, quality) for name, quality in qualities.items()}
+    standings = Standings.of(results, is_network=True, is_convolutional=True)
+    assert standings.clearly_worse == {Entry("untrained", "float32")}
+
+
+def test_chunks_cover_every_image_in_order():
+    images = np.arange(1001)
+    np.testing.assert_array_equal(in_fastest_chunks(np.negative, images)(images), -images)
+
+
+def test_a_convolution_is_compared_in_pytorchs_order_of_axes():
+    x, weights, _ = conv2d.ODD[0].arrays()
+    assert conv2d.relative_error("output", x, x.transpose(0, 3, 1, 2)) == 0
+    assert conv2d.relative_error("weight gradient", 2 * weights, weights.transpose(3, 2, 0, 1)) == 1
+    assert conv2d.relative_error("output", x, x) == np.inf
 
 
 @pytest.mark.filterwarnings("error")

@@ -2,6 +2,7 @@
 
 from .aoclda import Aoclda
 from .contender import Contender, Model, NotEnteredError
+from .fastml import Fastml
 from .jax import Jax
 from .onnx_runtime import OnnxRuntime, SerialOnnxRuntime
 from .pytorch import PyTorch
@@ -9,7 +10,7 @@ from .scikit_learn import ScikitLearn
 
 __all__ = ["CONTENDERS", "FASTML", "Contender", "Model", "NotEnteredError"]
 
-FASTML = Contender("fastml", package="fastml", distribution="fastml-native")
+FASTML = Fastml("fastml", package="fastml", distribution="fastml-native")
 
 CONTENDERS = {
     contender.name: contender

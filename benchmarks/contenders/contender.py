@@ -16,8 +16,6 @@ Model = Any
 Trainer = Callable[[Matrix, np.ndarray], Model]
 Predictor = Callable[[Matrix], np.ndarray]
 
-PRECISIONS = ("float32", "float64")
-
 
 class NotEnteredError(Exception):
     """The contender lacks this model, task or kind of input."""

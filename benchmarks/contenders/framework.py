@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..datasets import Matrix
+from ..datasets import Dataset, Matrix
 from ..network import Network
 from ..workload import Workload
+from .chunks import in_fastest_chunks
 from .contender import Contender, Model, NotEnteredError, Predictor, Trainer
 
 
@@ -28,6 +29,9 @@ class Framework(Contender):
             return FittedNetwork(self.train(network, X, y), network.epochs)
 
         return fit
+
+    def predictor(self, model: Model, data: Dataset) -> Predictor:
+        return in_fastest_chunks(model.predict, data.X_test) if data.holds_images else model.predict
 
     def train(self, network: Network, X: Matrix, y: np.ndarray) -> Predictor:
         """Train from He's initialisation, in the precision of X. The predictor takes and returns NumPy's arrays."""

@@ -28,6 +28,11 @@ class Dataset:
     def is_sparse(self) -> bool:
         return sparse.issparse(self.X_train)
 
+    @property
+    def holds_images(self) -> bool:
+        """Whether X is (n, height, width, channels)."""
+        return self.X_train.ndim == 4
+
     def converted(self, precision: str, order: Literal["C", "F"] = "C") -> Self:
         """Return a copy with features, and real-valued targets, in this precision and memory order."""
 

@@ -25,6 +25,22 @@ def _digits(n_rows: int) -> Rows:
     return X[shuffle] / 16, y[shuffle]
 
 
+def _digit_images(n_rows: int) -> Rows:
+    X, y = _digits(n_rows)
+    return X.reshape(-1, 8, 8, 1), y
+
+
+def _stripes(n_rows: int) -> Rows:
+    """Noisy 32 x 32 images of coloured stripes, in ten classes by their angle. Neighbouring classes overlap."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(10, size=n_rows)
+    angle = (np.pi / 10 * rng.normal(y, 0.3))[:, None, None]
+    down, across = np.ogrid[:32, :32]
+    waves = np.sin(down * np.sin(angle) + across * np.cos(angle) + rng.uniform(0, 2 * np.pi, angle.shape))
+    colours = rng.uniform(0.1, 0.3, (n_rows, 1, 1, 3))
+    return waves[..., None] * colours + rng.uniform(0.3, 0.7, (n_rows, 32, 32, 3)), y
+
+
 def _overlapping(n_rows: int) -> Rows:
     """Two noisy classes, so that many rows become support vectors."""
     X, y = make_classification(n_rows, 40, n_informative=15, n_clusters_per_class=4, flip_y=0.1, random_state=0)
@@ -69,6 +85,8 @@ def _text_ratings(n_rows: int) -> Rows:
 
 SOURCES: dict[str, Callable[[int], Rows]] = {
     "digits": _digits,
+    "digit-images": _digit_images,
+    "stripes": _stripes,
     "overlapping": _overlapping,
     "separated": _separated,
     "friedman": _friedman,

@@ -97,10 +97,16 @@ def _fashion() -> Rows:
     return pixels / np.float32(255), _class_numbers(labels)
 
 
+def _fashion_images() -> Rows:
+    X, y = _fashion()
+    return X.reshape(-1, 28, 28, 1), y
+
+
 SOURCES: dict[str, Callable[[], Rows]] = {
     "letter": _letter,
     "adult": _adult,
     "california": _california,
     "bio": _bio,
     "fashion": _fashion,
+    "fashion-images": _fashion_images,
 }

@@ -8,12 +8,11 @@ from pathlib import Path
 
 from .. import datasets
 from ..contenders import CONTENDERS, FASTML, NotEnteredError
-from ..contenders.contender import PRECISIONS
 from ..workload import Workload
 from ..workloads import WORKLOADS, select
 from . import report
 from .lap import Entry, Result
-from .launcher import REPOSITORY, LapFailedError, Launcher
+from .launcher import PEERS_PYTHON, LapFailedError, Launcher
 from .standings import Standings
 
 
@@ -22,7 +21,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("patterns", nargs="*", metavar="pattern", help="part of a workload's name (default: all but quick/)")
     add("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS), help="default: all")
-    add("--peers-python", type=Path, default=REPOSITORY / ".venv/peers/bin/python", help="default: that of .venv/peers")
+    add("--peers-python", type=Path, default=PEERS_PYTHON, help="default: that of .venv/peers")
     add("--max-seconds", type=float, default=300, help="cap on each process (default: %(default)s)")
     add("--max-gigabytes", type=float, default=8, help="cap on each process (default: %(default)s)")
     arguments = parser.parse_args()
@@ -51,7 +50,7 @@ def roll_call(launcher: Launcher, contenders: list[str]) -> list[str]:
 def race(launcher: Launcher, workload: Workload, contenders: list[str]) -> Standings:
     results: dict[Entry, Result] = {}
     for contender in contenders:
-        for precision, order in product(PRECISIONS, CONTENDERS[contender].orders):
+        for precision, order in product(workload.precisions, CONTENDERS[contender].orders):
             entry = Entry(contender, precision, order)
             try:
                 results[entry] = launcher.measure(workload, entry)
@@ -60,7 +59,7 @@ def race(launcher: Launcher, workload: Workload, contenders: list[str]) -> Stand
                 break
             except LapFailedError as reason:
                 print(f"  {entry} failed, {reason}")
-    return Standings.of(results, is_network=workload.is_network)
+    return Standings.of(results, workload.is_network, workload.is_convolutional)
 
 
 def main() -> None:

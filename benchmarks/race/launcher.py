@@ -16,6 +16,7 @@ from ..workload import Workload
 from .lap import Entry, Result
 
 REPOSITORY = Path(__file__).resolve().parents[2]
+PEERS_PYTHON = REPOSITORY / ".venv/peers/bin/python"
 # The repository goes last on the path, so that an installed fastml is found before its unbuilt sources.
 START_LAP = "import sys; sys.path.append(sys.argv[1]); from benchmarks.race.lap import main; main(*sys.argv[2:])"
 # These can pin OpenBLAS to an old CPU, which slows the peers and flatters us.

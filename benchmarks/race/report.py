@@ -8,8 +8,7 @@ from itertools import groupby
 from pathlib import Path
 from statistics import geometric_mean
 
-from ..contenders.contender import PRECISIONS
-from ..workload import Workload
+from ..workload import PRECISIONS, Workload
 from .lap import Entry, Result
 from .standings import Standings
 

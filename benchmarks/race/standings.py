@@ -12,6 +12,8 @@ ERROR_FACTOR = 1.05
 ERROR_MARGIN = 0.002
 # After a few epochs, a network's error moves this much with the seed and the initialisation alone.
 NETWORK_ERROR_FACTOR = 1.4
+# A convolutional network trains for so few steps that its last batches move the error by this much more.
+CONVOLUTIONAL_ERROR_MARGIN = 0.05
 # A KKT gap is clearly worse when it is ten times the usual `tol`, and ten times the best.
 GAP_FACTOR = 10
 USUAL_TOLERANCE = 1e-3
@@ -26,14 +28,15 @@ class Standings:
     same_precision: bool  # whether a rival must have been given the precision that fastml was
 
     @classmethod
-    def of(cls, results: dict[Entry, Result], is_network: bool = False) -> Self:
+    def of(cls, results: dict[Entry, Result], is_network: bool = False, is_convolutional: bool = False) -> Self:
         error_factor = NETWORK_ERROR_FACTOR if is_network else ERROR_FACTOR
+        margin = CONVOLUTIONAL_ERROR_MARGIN if is_convolutional else ERROR_MARGIN
         best_error = min((1 - result.quality for result in results.values()), default=0)
         best_gap = min((result.kkt_gap for result in results.values() if result.kkt_gap is not None), default=0)
 
         def is_good(result: Result) -> bool:
             converged = result.kkt_gap is None or result.kkt_gap <= GAP_FACTOR * max(best_gap, USUAL_TOLERANCE)
-            return converged and 1 - result.quality <= error_factor * best_error + ERROR_MARGIN
+            return converged and 1 - result.quality <= error_factor * best_error + margin
 
         clearly_worse = frozenset(entry for entry, result in results.items() if not is_good(result))
         return cls(results, clearly_worse, same_precision=is_network)

@@ -1,0 +1,29 @@
+"""fastml itself, which needs only a convolutional network's layers translated."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+from ..layers import Layer, MaxPool2D, ReLU
+from ..workload import Workload
+from .contender import Contender, Trainer
+
+
+class Fastml(Contender):
+    def trainer(self, workload: Workload) -> Trainer:
+        if workload.is_convolutional:
+            workload = replace(workload, params=workload.params | {"layers": self.translate(workload.params["layers"])})
+        return super().trainer(workload)
+
+    def translate(self, layers: Sequence[Layer]) -> list[Any]:
+        """fastml's layers have the same names and fields, but an activation is a part of the layer before it."""
+        ours: list[Any] = []
+        for layer in layers:
+            if isinstance(layer, ReLU):
+                ours[-1] = replace(ours[-1], activation="relu")
+            else:
+                activation = {} if isinstance(layer, MaxPool2D) else {"activation": "identity"}
+                ours.append(
+                    self.estimator_class(f"neural_network.{type(layer).__name__}")(**asdict(layer), **activation)
+                )
+        return ours
