@@ -20,9 +20,11 @@ ACTIVATIONS = ("identity", "logistic", "tanh", "relu", "exp", "softmax")
 HIDDEN_ACTIVATIONS = ACTIVATIONS[:4]
 LOSSES = ("squared_error", "log_loss", "poisson")
 
+_HEAVIEST = 1e100  # leaves room for sums and products of sample weights
+
 
 class LayerKind(IntEnum):
-    DENSE, DROPOUT = range(2)
+    DENSE, DROPOUT, CONVOLUTION, MAX_POOL, MEAN_POOL, SCALE, NORMALISE, PATCHES = range(8)
 
 
 class Optimiser(IntEnum):
@@ -37,11 +39,32 @@ class Readout(IntEnum):
     UNITS, DISTRIBUTION, WINNER, EACH_OVER_HALF, HIDDEN = range(5)
 
 
+class Direction(IntEnum):
+    FORWARD, BACKWARD, WEIGHT_GRADIENT = range(3)
+
+
+class Shape(NamedTuple):
+    height: int
+    width: int
+    channels: int
+
+
+class Axis(NamedTuple):
+    size: int = 1
+    stride: int = 1
+    dilation: int = 1
+    padding: int = 0
+
+
 class LayerSpec(NamedTuple):
     kind: LayerKind
+    output: Shape
     activation: int = 0
-    units: int = 0
+    down: Axis = Axis()
+    across: Axis = Axis()
     rate: float = 0.0
+    epsilon: float = 0.0
+    direct: bool = False
 
 
 class Examples(NamedTuple):
@@ -51,25 +74,30 @@ class Examples(NamedTuple):
     y: Matrix
     weights: Floats | None = None
     rows: Indices | None = None
+    mean_weight: float = 1.0
+    scale: float = 1.0  # of X, if it holds integers
 
     @property
     def size(self) -> int:
         return self.X.shape[0] if self.rows is None else len(self.rows)
 
-    @property
-    def mean_weight(self) -> float:
-        return 1.0 if self.weights is None else float(self.chosen(self.weights).mean())
-
     def weighted(self, weights: Floats | None) -> "Examples":
         """With these weights, and without the rows whose weight is zero."""
         if weights is None:
             return self
-        if weights.all():
-            return self._replace(weights=np.ascontiguousarray(weights))
         if not weights.any():
             raise ValueError("Every row's sample weight or class weight is zero, so there is nothing to fit.")
+        if weights.max() > _HEAVIEST:
+            raise ValueError(f"sample_weight reaches {weights.max():g}. Scale it to {_HEAVIEST:g} or less.")
+        weighted = self._replace(weights=np.ascontiguousarray(weights))
+        if weights.all():
+            return weighted.narrowed(None)
         check_finite(self.X)
-        return self._replace(weights=np.ascontiguousarray(weights), rows=np.flatnonzero(weights))
+        return weighted.narrowed(np.flatnonzero(weights))
+
+    def narrowed(self, rows: Indices | None) -> "Examples":
+        part = self._replace(rows=rows)
+        return part if self.weights is None else part._replace(mean_weight=float(part.chosen(self.weights).mean()))
 
     def chosen(self, values: Any) -> Any:
         return values if self.rows is None else values[self.rows]
@@ -88,16 +116,27 @@ class Training(NamedTuple):
     max_gradient_norm: float = math.inf
     shuffle: bool = False
     seed: int = 0
+    max_shift: int = 0
+    flip_across: bool = False
+    flip_down: bool = False
+
+
+def features(count: int) -> Shape:
+    return Shape(1, 1, count)
+
+
+def dense_spec(units: int, activation: str) -> LayerSpec:
+    return LayerSpec(LayerKind.DENSE, features(units), ACTIVATIONS.index(activation))
 
 
 def dense_layers(units: Sequence[int], activation: str, output: str, dropout: float = 0) -> list[LayerSpec]:
     """A perceptron's layers. `units` ends with its outputs."""
     layers = []
     for width in units[:-1]:
-        layers.append(LayerSpec(LayerKind.DENSE, ACTIVATIONS.index(activation), width))
+        layers.append(dense_spec(width, activation))
         if dropout:
-            layers.append(LayerSpec(LayerKind.DROPOUT, rate=dropout))
-    return [*layers, LayerSpec(LayerKind.DENSE, ACTIVATIONS.index(output), units[-1])]
+            layers.append(LayerSpec(LayerKind.DROPOUT, features(width), rate=dropout))
+    return [*layers, dense_spec(units[-1], output)]
 
 
 def interleave(coefs: Sequence[Any], intercepts: Sequence[Any]) -> Arrays:
@@ -129,10 +168,10 @@ def as_targets(y: Matrix, precision: np.dtype[Any]) -> Matrix:
     return y.astype(precision, copy=False)
 
 
-def divergence_error(rate: str, X: Matrix) -> ValueError:
+def divergence_error(name: str, rate: float, X: Matrix) -> ValueError:
     sample = X[:: 1 + X.shape[0] // 1000]
     return ValueError(
-        f"Training diverged: the loss or the weights grew without bound. The learning rate is {rate}, and the "
+        f"Training diverged: the loss or the weights grew without bound. {name} is {rate:g}, and the "
         f"features' scale reaches {max(abs(float(sample.max())), abs(float(sample.min()))):.3g}. Lower the learning "
         "rate, or scale the features and targets to about 1, for example with StandardScaler."
     )

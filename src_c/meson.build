@@ -15,15 +15,18 @@ endif
 
 for_each_level = files(
   'compute/activation.c',
+  'compute/channels.c',
   'compute/combine.c',
   'compute/optimiser.c',
   'compute/pack.c',
+  'compute/pooling.c',
   'compute/profile.c',
   'compute/ranking.c',
   'compute/row_vector.c',
   'compute/smo_block.c',
   'compute/table.c',
   'compute/tile.c',
+  'compute/winograd.c',
 )
 
 for_each_precision = files(
@@ -38,6 +41,9 @@ for_each_precision = files(
   'linear/l1_descent.c',
   'linear/newton.c',
   'linear/train.c',
+  'network/apply.c',
+  'network/channelwise.c',
+  'network/convolution.c',
   'network/dense.c',
   'network/dropout.c',
   'network/engine.c',
@@ -46,10 +52,14 @@ for_each_precision = files(
   'network/learn.c',
   'network/model.c',
   'network/pass.c',
+  'network/patches.c',
+  'network/pooling.c',
   'network/predict.c',
+  'network/readout.c',
   'network/thin.c',
   'network/trainer.c',
   'network/weights.c',
+  'network/winograd.c',
   'product/matmul.c',
   'svm/kernel_rows.c',
   'svm/machine.c',

@@ -21,7 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fastml.neural_network import MLPClassifier, MLPRegressor
+from fastml.neural_network import CNNClassifier, CNNRegressor, MLPClassifier, MLPRegressor
 from fastml.svm import SVC, SVCCV, SVR, SVRCV, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 
 DROP_INS = [SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR, MLPClassifier, MLPRegressor]
@@ -47,6 +47,8 @@ def expected_failures(estimator):
         MLPClassifier(solver="lbfgs", max_iter=15),
         MLPClassifier(loss="squared_error", solver="adamw", learning_rate_init=0.01),
         MLPRegressor(solver="sgd", learning_rate_init=0.01, max_grad_norm=1),
+        CNNClassifier(),
+        CNNRegressor(),
         SVC(probability=True),
         SVC(kernel="precomputed"),
         SVCCV(**SMALL_SEARCH),
@@ -71,7 +73,7 @@ def test_signature_is_scikit_learns(estimator):
         assert (ours[name].default, ours[name].kind) == (theirs[name].default, theirs[name].kind)
 
 
-@pytest.mark.parametrize("estimator", [*DROP_INS, SVCCV, SVRCV])
+@pytest.mark.parametrize("estimator", [*DROP_INS, SVCCV, SVRCV, CNNClassifier, CNNRegressor])
 def test_a_bad_parameter_is_named(estimator):
     for name in estimator().get_params().keys() - {"cv", "scoring"}:
         with pytest.raises(ValueError, match=f"'{name}' parameter of {estimator.__name__} must be"):
@@ -145,7 +147,7 @@ def test_works_in_a_pipeline_and_a_grid_search():
     assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])
 
 
-@pytest.mark.parametrize("estimator", [*DROP_INS, SVCCV, SVRCV])
+@pytest.mark.parametrize("estimator", [*DROP_INS, SVCCV, SVRCV, CNNClassifier, CNNRegressor])
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_stored_models(estimator):
     X, y = labelled(100, classes=3)

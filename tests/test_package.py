@@ -85,7 +85,7 @@ def test_docstring_examples(item):
 
 @pytest.mark.parametrize(
     "page",
-    [ROOT / "README.md", *(ROOT / "docs" / f"{name}.md" for name in ("svm", "kernels", "networks"))],
+    [ROOT / "README.md", *(ROOT / "docs" / f"{name}.md" for name in ("svm", "kernels", "networks", "convolution"))],
     ids=lambda page: page.name,
 )
 def test_the_manuals_code_runs(page):

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastml._covariance import Term
-from fastml._engine import Arrays, Examples, LayerSpec, Readout, Training, Vector
+from fastml._engine import Arrays, Direction, Examples, LayerSpec, Readout, Reals, Shape, Training, Vector
 from fastml._types import Floats, Indices, Matrix
 from fastml.ops._smo import Settings
 from fastml.svm._linear import LinearSettings
@@ -83,15 +83,20 @@ def linear_train(
 
 class Network:
     dtype: np.dtype[np.floating[Any]]
-    def __init__(self, layers: list[LayerSpec], inputs: int, dtype: np.dtype[Any]) -> None: ...
+    def __init__(self, layers: list[LayerSpec], input_shape: Shape, dtype: np.dtype[Any]) -> None: ...
     def has(self, name: Vector) -> bool: ...
     def write(self, name: Vector, arrays: Arrays) -> None: ...
     def read(self, name: Vector, out: Arrays | None = None) -> Arrays: ...
-    def predict(self, X: Matrix, readout: Readout, n_jobs: int | None, rows: Indices | None = None) -> NDArray[Any]: ...
+    def predict(
+        self, X: Matrix, readout: Readout, n_jobs: int | None, scale: float = 1, rows: Indices | None = None
+    ) -> NDArray[Any]: ...
+    def apply(
+        self, direction: Direction, inputs: Reals | None, deltas: Reals | None, out: Any, n_jobs: int | None
+    ) -> Reals: ...
 
 class Trainer(Network):
     def __init__(
-        self, layers: list[LayerSpec], inputs: int, dtype: np.dtype[Any], examples: Examples, training: Training
+        self, layers: list[LayerSpec], input_shape: Shape, dtype: np.dtype[Any], examples: Examples, training: Training
     ) -> None: ...
     def train(
         self,

@@ -20,11 +20,29 @@ cdef extern from "network/network.h" nogil:
     ctypedef enum fm_readout:
         FM_DISTRIBUTION, FM_WINNER, FM_EACH_OVER_HALF, FM_HIDDEN
 
+    ctypedef enum fm_direction:
+        FM_FORWARD, FM_BACKWARD, FM_WEIGHT_GRADIENT
+
+    ctypedef struct fm_shape:
+        int64_t height, width, channels
+
+    ctypedef struct fm_axis:
+        int64_t size, stride, dilation, padding
+
     ctypedef struct fm_layer_spec:
         fm_layer_kind kind
+        fm_shape output
         fm_activation activation
-        int64_t units
-        double rate
+        fm_axis down, across
+        double rate, epsilon
+        bint direct
+
+    ctypedef struct fm_application:
+        fm_direction direction
+        int64_t rows
+        const void *inputs
+        const void *deltas
+        void *out
 
     ctypedef struct fm_weight_shape:
         int64_t rows, columns
@@ -33,6 +51,7 @@ cdef extern from "network/network.h" nogil:
         const fm_matrix *matrix
         const int64_t *rows
         int64_t count
+        double scale
 
     ctypedef struct fm_examples:
         fm_selection inputs
@@ -50,6 +69,8 @@ cdef extern from "network/network.h" nogil:
         double first_decay, second_decay, epsilon, weight_decay, max_gradient_norm
         bint shuffle
         uint64_t seed
+        int64_t max_shift
+        bint flip_across, flip_down
 
     ctypedef struct fm_epoch:
         int64_t number, steps
@@ -66,26 +87,36 @@ cdef extern from "network/network.h" nogil:
         pass
 
     ctypedef struct fm_engine:
-        fm_network *(*new_network)(const fm_layer_spec *, int64_t, int64_t) noexcept nogil
+        fm_network *(*new_network)(const fm_layer_spec *, int64_t, fm_shape, int64_t) noexcept nogil
         fm_trainer *(*new_trainer)(fm_network *, const fm_examples *, const fm_training *) noexcept nogil
         void (*free_network)(fm_network *) noexcept nogil
         fm_weight_shape (*shape)(const fm_network *, int64_t) noexcept nogil
         bint (*has_vector)(const fm_network *, fm_vector_name) noexcept nogil
         bint (*copy)(fm_network *, fm_vector_name, int64_t, void *, void *, bint) noexcept nogil
         fm_status (*predict)(fm_context *, const fm_network *, fm_selection, fm_readout, void *) noexcept nogil
+        fm_status (*apply)(fm_context *, fm_network *, const fm_application *) noexcept nogil
         fm_status (*train)(fm_context *, fm_trainer *, const fm_epoch *, fm_epoch_report *) noexcept nogil
         fm_status (*evaluate)(fm_context *, fm_trainer *, fm_epoch_report *) noexcept nogil
 
     const fm_engine fm_engine_f32, fm_engine_f64
+    int64_t fm_shape_size(fm_shape shape)
 
 
-cdef fm_selection select_rows(Matrix matrix, rows) except *:
+cdef fm_selection select_rows(Matrix matrix, rows, double scale) except *:
     """It points into `rows`, which is None or an int64 array."""
     if rows is None:
-        return fm_selection(&matrix.view, NULL, matrix.view.rows)
+        return fm_selection(&matrix.view, NULL, matrix.view.rows, scale)
     cdef const int64_t[::1] chosen = rows
     check_indices(chosen, matrix.view.rows, "rows")
-    return fm_selection(&matrix.view, &chosen[0], chosen.shape[0])
+    return fm_selection(&matrix.view, &chosen[0], chosen.shape[0], scale)
+
+
+cdef fm_shape shape_of(shape) except *:
+    return fm_shape(shape[0], shape[1], shape[2])
+
+
+cdef fm_axis axis_of(axis) except *:
+    return fm_axis(axis[0], axis[1], axis[2], axis[3])
 
 
 cdef class Network:
@@ -100,29 +131,31 @@ cdef class Network:
     cdef fm_activation output_activation
     cdef double row_work
 
-    def __cinit__(self, layers, int64_t inputs, dtype, *_):
+    def __cinit__(self, layers, input_shape, dtype, examples=None, training=None):
         cdef bint single = dtype == float32
         self.engine = &fm_engine_f32 if single else &fm_engine_f64
-        self.dtype, self.inputs = float32 if single else float64, inputs
+        self.dtype, self.inputs = float32 if single else float64, fm_shape_size(shape_of(input_shape))
         cdef int64_t count = len(layers), i
         cdef bytearray memory = bytearray(count * sizeof(fm_layer_spec))
         cdef fm_layer_spec *specs = <fm_layer_spec *><char *>memory
         for i in range(count):
-            kind, activation, units, rate = layers[i]
-            specs[i] = fm_layer_spec(kind, activation, units, rate)
-        self.network = self.engine.new_network(specs, count, inputs)
+            kind, output, activation, down, across, rate, epsilon, direct = layers[i]
+            specs[i] = fm_layer_spec(
+                kind, shape_of(output), activation, axis_of(down), axis_of(across), rate, epsilon, direct
+            )
+        self.network = self.engine.new_network(specs, count, shape_of(input_shape), training.batch_size if training else 0)
         if not self.network:
             raise MemoryError()
 
         self.forms, self.weighted_layers, self.output_activation = [], [], specs[count - 1].activation
         cdef fm_weight_shape shape
         for i in range(count):
+            self.hidden, self.outputs = self.outputs, fm_shape_size(specs[i].output)
             shape = self.engine.shape(self.network, i)
+            self.row_work += <double>(shape.rows + 1) * self.outputs
             if shape.columns:
                 self.forms += [((shape.rows, shape.columns), self.dtype), ((shape.columns,), self.dtype)]
                 self.weighted_layers.append(i)
-                self.hidden, self.outputs = shape.rows, shape.columns
-                self.row_work += <double>shape.rows * shape.columns
 
     def __dealloc__(self):
         if self.network:
@@ -151,7 +184,7 @@ cdef class Network:
 
     def write(self, int name, arrays):
         if not self.copy(name, [np.ascontiguousarray(array, self.dtype) for array in arrays], True):
-            raise NotFiniteResultError("The network is damaged: some of its weights are not finite.")
+            raise NotFiniteResultError("The weights are damaged: some of them are not finite.")
 
     def read(self, int name, out=None):
         arrays = [empty(shape, dtype) for shape, dtype in self.forms] if out is None else out
@@ -165,14 +198,14 @@ cdef class Network:
             raise ValueError(f"X has {matrix.view.columns} features, but the network takes {self.inputs}.")
         return matrix
 
-    def predict(self, X, int readout, n_jobs, rows=None):
+    def predict(self, X, int readout, n_jobs, double scale=1, rows=None):
         cdef Matrix matrix = self.view_inputs(X)
-        cdef fm_selection inputs = select_rows(matrix, rows)
+        cdef fm_selection inputs = select_rows(matrix, rows, scale)
         cdef Job job = Job.__new__(Job, n_jobs)
         if readout == FM_WINNER:
             result = empty(inputs.count, int64)
         elif readout == FM_HIDDEN:
-            if len(self.weighted_layers) == 1:
+            if not self.hidden:
                 raise ValueError("The network has no hidden layer.")
             result = empty((inputs.count, self.hidden), self.dtype)
         elif readout == FM_DISTRIBUTION and self.outputs == 1 and self.output_activation == FM_LOGISTIC:
@@ -192,6 +225,35 @@ cdef class Network:
         job.close(status)
         return result
 
+    def apply(self, int direction, inputs, deltas, out, n_jobs):
+        """Run a network of one layer on C-contiguous arrays of its dtype, and return `out`. See fm_application."""
+        cdef int64_t rows = len(out if direction == FM_BACKWARD else inputs)
+        cdef fm_application job = fm_application(
+            <fm_direction>direction,
+            rows,
+            self.address(inputs, rows * self.inputs),
+            self.address(deltas, rows * self.outputs),
+            self.address(out, rows * (self.inputs if direction == FM_BACKWARD else self.outputs)),
+        )
+        cdef Job call = Job.__new__(Job, n_jobs)
+        cdef fm_status status
+        if rows:
+            with nogil:
+                status = self.engine.apply(call.open(), self.network, &job)
+            call.close(status)
+        return out
+
+    cdef void *address(self, array, int64_t size) except? NULL:
+        """It holds for as long as the caller keeps the array."""
+        if array is None:
+            return NULL
+        if array.size != size or array.dtype != self.dtype:
+            raise ValueError(f"Expected {size} values of {self.dtype}, but got {array.size} of {array.dtype}.")
+        cdef Py_buffer buffer
+        PyObject_GetBuffer(array, &buffer, PyBUF_C_CONTIGUOUS)
+        PyBuffer_Release(&buffer)
+        return buffer.buf
+
 
 cdef class Trainer(Network):
     """A network with examples to learn from. It belongs to one thread."""
@@ -199,9 +261,10 @@ cdef class Trainer(Network):
     cdef fm_trainer *trainer
     cdef tuple borrowed
 
-    def __cinit__(self, layers, inputs, dtype, examples, training):
+    def __cinit__(self, layers, input_shape, dtype, examples, training):
         cdef Matrix matrix = self.view_inputs(examples.X), targets = None
-        cdef fm_examples view = fm_examples(select_rows(matrix, examples.rows), NULL, NULL, NULL, examples.mean_weight)
+        cdef fm_selection inputs = select_rows(matrix, examples.rows, examples.scale)
+        cdef fm_examples view = fm_examples(inputs, NULL, NULL, NULL, examples.mean_weight)
         cdef const int64_t[::1] labels
         cdef const double[::1] weights
         cdef bint sound = view.inputs.count > 0 and training.batch_size > 0

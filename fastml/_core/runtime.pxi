@@ -101,7 +101,10 @@ cdef class Job:
         if status == FM_NO_MEMORY:
             raise MemoryError("fastml ran out of memory. Use fewer rows, or set a smaller cache_size if there is one.")
         if status == FM_NOT_FINITE:
-            raise ValueError("Input X contains NaN or infinity. Drop those rows, or fill them in with an imputer.")
+            raise ValueError(
+                "Input X contains NaN or infinity, or a value too large for the model's precision. Drop those rows, "
+                "or fill them in with an imputer."
+            )
         raise NotFiniteResultError(OVERFLOW)
 
 

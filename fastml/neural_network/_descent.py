@@ -14,8 +14,10 @@ from fastml.neural_network._validation import Validation
 # scikit-learn's adaptive schedule.
 _SLOWDOWN, _LEAST_RATE = 5, 1e-6
 
-# A fit has diverged if its loss ends both this many times a blind guess's, and this many times what it began at.
+# A fit has diverged if its loss ends above where it began, after reaching so many times both that and a blind guess's.
 _WORSE_THAN_A_GUESS, _WORSE_THAN_THE_START = 100, 10
+# A regression whose units have all died still learns the mean, so to recover it must do better.
+_BETTER_THAN_THE_MEAN = 0.9
 
 
 class Descent:
@@ -36,7 +38,9 @@ class Descent:
         if progress.epochs and not incremental and progress.fingerprint != self._fingerprint(lesson.start):
             progress.forget_the_best()
         trainer.write(Vector.PARAMETERS, (options.early_stopping and progress.latest) or lesson.start)
-        if len(progress.moments) != len(self._moment_names):  # the solver has changed
+        shapes = [array.shape for array in lesson.start]
+        if [[array.shape for array in moments] for moments in progress.moments] != [shapes] * len(self._moment_names):
+            # The solver or the network has changed.
             progress.moments, progress.steps = [], 0
         for name, moments in zip(self._moment_names, progress.moments, strict=False):
             trainer.write(name, moments)
@@ -45,11 +49,11 @@ class Descent:
         try:
             shortfall = self._run_epochs()
             outcome = self._outcome()
-            diverged = self._ended_far_worse(outcome.parameters)
+            diverged = self._blew_up()
         except native.NotFiniteResultError:
             diverged = True
         if diverged:
-            raise divergence_error(f"learning_rate_init={self._options.learning_rate_init:g}", self._lesson.examples.X)
+            raise divergence_error("learning_rate_init", self._options.learning_rate_init, self._lesson.examples.X)
         if shortfall:
             self._warn(shortfall)
         return outcome
@@ -100,7 +104,7 @@ class Descent:
         self._losses.append(lesson.loss_scale * loss + penalty)
         if self._validation:
             self._scores.append(self._validation.score(self._trainer, self._options.n_jobs))
-        progress.first_loss = progress.first_loss or loss
+        progress.first_loss = progress.first_loss or self._losses[-1]
         progress.epochs, progress.rows, progress.steps = (
             progress.epochs + 1,
             progress.rows + rows,
@@ -148,20 +152,30 @@ class Descent:
         }
         return Outcome(parameters, record)
 
-    def _ended_far_worse(self, parameters: Arrays) -> bool:
+    def _blew_up(self) -> bool:
         """A loss that is merely huge costs two more passes over the data, to see if it was as bad at the start."""
-        lesson = self._lesson
-        loss, guess = self._losses[-1] / lesson.loss_scale, float(len(parameters[-1]))
-        if loss > _WORSE_THAN_A_GUESS * guess and isinstance(y := lesson.examples.y, np.ndarray) and y.ndim == 2:
-            guess += np.square(y, dtype=np.float64).sum() / len(y)
-        if loss <= _WORSE_THAN_A_GUESS * guess:
+        lesson, peak, y = self._lesson, max(self._losses), self._lesson.examples.y
+        guess = _WORSE_THAN_A_GUESS * lesson.loss_scale * len(lesson.start[-1])
+        if peak > guess and isinstance(y, np.ndarray) and y.ndim == 2:
+            guess *= 1 + np.square(y, dtype=np.float64).mean()
+        if peak <= guess:
             return False
-        first, last = map(self._loss_at, (lesson.start, parameters))
-        return not last <= max(_WORSE_THAN_A_GUESS * guess, _WORSE_THAN_THE_START * max(first, self._earlier_loss))
+        last = self._present_loss()
+        self._trainer.write(Vector.PARAMETERS, lesson.start)
+        first = max(self._present_loss(), self._earlier_loss)
+        if self._options.loss == "squared_error" and isinstance(y, np.ndarray) and y.ndim == 2:
+            recovered = min(first, _BETTER_THAN_THE_MEAN * y.var(axis=0, dtype=np.float64).mean() / 2)
+        else:
+            recovered = first
+        return not (last <= recovered or max(last, peak) <= max(guess, _WORSE_THAN_THE_START * first))
 
-    def _loss_at(self, parameters: Arrays) -> float:
-        self._trainer.write(Vector.PARAMETERS, parameters)
-        return self._trainer.evaluate(self._lesson.job.quietly())[0]
+    def _present_loss(self) -> float:
+        """As the curve would have it, where each batch has the whole penalty."""
+        lesson = self._lesson
+        loss, penalty = self._trainer.evaluate(lesson.job.quietly())
+        return lesson.loss_scale * loss + penalty * lesson.examples.size / self._options._batch_rows(
+            lesson.examples.size
+        )
 
     def _warn(self, limit: str) -> None:
         curve, name = (self._scores, "validation score") if self._options.early_stopping else (self._losses, "loss")

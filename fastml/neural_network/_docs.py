@@ -11,6 +11,41 @@ with_shared_docs = sharing_docs(
         dropout : float, default=0.0
             The share of each hidden layer's units that a row loses, at random, in training.
         """,
+    perceptron_attributes="""
+        coefs_, intercepts_ : list of ndarray
+            Each layer's weights and biases. The arrays are read-only, but a list or an item can be replaced.
+        n_layers_ : int
+            Counting the input and the output.
+        """,
+    images="""
+        X is (n_samples, height, width, channels) or (n_samples, height, width). With 1-D layers it is
+        (n_samples, length, channels) or (n_samples, length). uint8 is scaled to 0..1. It computes in float32 if that
+        holds X's dtype, and otherwise in float64.
+        """,
+    convolutional="""
+        layers : list of layers, optional
+            The hidden layers, such as `[Conv2D(32, 3), MaxPool2D(2), Dense(128)]`. Flattening and the output layer are
+            implied. By default, they follow from the images' size.
+        input_shape : tuple of int, optional
+            One sample's shape, for an X of flat rows. Without it, a flat row is a signal with one channel.
+        random_shift : int, default=0
+            In training, each image moves at random by up to so many pixels along each axis. Zeros fill the gap.
+        random_flip : bool, "horizontal", "vertical" or "both", default=False
+            In training, each image is mirrored half of the time. True is "horizontal".
+        dropout : float, default=0.0
+            Adds `Dropout` after each `Dense` layer, or before the output if there is none.
+        """,
+    convolutional_attributes="""
+        layers_ : tuple of layers
+            The hidden layers in use.
+        input_shape_ : tuple of int
+            (height, width, channels) or (length, channels).
+        coefs_, intercepts_ : list of ndarray
+            The weights or scales, and the biases, of each layer that has them, ending with the output layer's. The
+            arrays are read-only, but a list or an item can be replaced.
+        running_means_, running_variances_ : list of ndarray
+            Of each `BatchNorm`.
+        """,
     classes="""
         loss : {"log_loss", "squared_error"}, default="log_loss"
             "squared_error" is the textbook's: a logistic unit for each class, and half the sum of their squared errors.
@@ -32,7 +67,8 @@ with_shared_docs = sharing_docs(
         penalize_biases : bool, default=False
             Whether `alpha` and `weight_decay` apply to the biases too.
         batch_size : int, "auto" or "full", default="auto"
-            The rows in a step. "auto" is 200. 1 is standard back-propagation, and "full" is accumulated.
+            The rows in a step. "auto" is 200 for a perceptron, and 32 for a convolutional network. 1 is standard
+            back-propagation, and "full" is accumulated.
         learning_rate_init : float, default=0.001
             The learning rate at the start of the schedule.
         learning_rate : {"constant", "cosine", "invscaling", "adaptive"}, default="constant"
@@ -53,8 +89,9 @@ with_shared_docs = sharing_docs(
             A batch's gradient is scaled down to this norm if it is longer.
         shuffle : bool, default=True
             Whether each epoch takes the rows in a new order.
-        max_iter : int, default=200
-            The most epochs, or iterations of "lbfgs", in one call.
+        max_iter : int
+            The most epochs, or iterations of "lbfgs", in one call. By default, 200 for a perceptron, and 30 for a
+            convolutional network.
         tol, n_iter_no_change : float and int, default=1e-4 and 10
             Training stops after more than `n_iter_no_change` epochs in a row that improve on the best loss by less than
             `tol`. "lbfgs" stops when no entry of its gradient exceeds `tol`.
@@ -67,7 +104,7 @@ with_shared_docs = sharing_docs(
         warm_start : bool, default=False
             Whether `fit` resumes, with the optimiser's state and the schedule's.
         random_state : int or RandomState, optional
-            Decides the first weights, the order of the rows, dropout and the rows held out.
+            Decides the first weights, the order of the rows, their dropout, shifts and flips, and the rows held out.
         max_time : float, optional
             Seconds after which to keep the model so far, with a warning.
         n_jobs : int, optional
@@ -76,10 +113,8 @@ with_shared_docs = sharing_docs(
             Whether to show a progress bar.
         """,
     attributes="""
-        coefs_, intercepts_ : list of ndarray
-            Each layer's weights and biases. The arrays are read-only, but a list or an item can be replaced.
-        n_layers_, n_outputs_, out_activation_ : int, int and str
-            The layers, counting the input; the output units; and their activation.
+        n_outputs_, out_activation_ : int and str
+            The output units, and their activation.
         loss_curve_, loss_, best_loss_ : list of float, float and float
             The mean loss of each epoch's batches, with the penalty; the last of them; and the least.
         validation_scores_, best_validation_score_ : list of float and float, or None

@@ -9,11 +9,13 @@ from scipy.optimize import OptimizeResult, minimize
 from threadpoolctl import ThreadpoolController
 
 from fastml._base import warn_of_shortfall
+from fastml._core import native
 from fastml._engine import Vector
 from fastml._types import Floats
 from fastml.neural_network._lesson import Lesson, Outcome
 
 _thread_pools = cache(ThreadpoolController)
+_OVERFLOW = "The loss overflowed. Scale the features and targets to about 1, for example with StandardScaler."
 
 
 def run_lbfgs(lesson: Lesson) -> Outcome:
@@ -22,6 +24,8 @@ def run_lbfgs(lesson: Lesson) -> Outcome:
     parts = np.split(flat, np.cumsum([array.size for array in lesson.start[:-1]]))
     views = [part.reshape(array.shape) for part, array in zip(parts, lesson.start, strict=True)]
     iterations, stopped = 0, False
+    # The line search can't back away from infinity, so a point that overflows gets a finite loss above the first.
+    too_far: tuple[float, Floats] | None = None
 
     def evaluate(point: Floats) -> tuple[float, float]:
         flat[:] = point
@@ -29,16 +33,25 @@ def run_lbfgs(lesson: Lesson) -> Outcome:
         return trainer.evaluate(step)
 
     def objective(point: Floats) -> tuple[float, Floats]:
-        value = sum(evaluate(point))
-        trainer.read(Vector.GRADIENT, views)
-        return value, flat.astype(np.float64)
+        nonlocal too_far
+        try:
+            value = sum(evaluate(point))
+            trainer.read(Vector.GRADIENT, views)
+        except native.NotFiniteResultError:
+            value = math.inf
+        if math.isfinite(value):
+            too_far = too_far or (10 * value + 1, np.zeros(len(point)))
+            return value, flat.astype(np.float64)
+        if not too_far:
+            raise ValueError(_OVERFLOW)
+        return too_far
 
     def outcome_at(point: Floats) -> Outcome:
         loss, penalty = evaluate(point)
         if not math.isfinite(loss + penalty):
-            raise ValueError("The loss overflowed. Scale the features and targets to about 1, as StandardScaler does.")
+            raise ValueError(_OVERFLOW)
         record = {"n_iter_": iterations, "t_": 0, "loss_": lesson.loss_scale * loss + penalty}
-        return Outcome([view.copy() for view in views], record)
+        return Outcome(trainer.read(Vector.PARAMETERS), record)
 
     def after_iteration(intermediate_result: "OptimizeResult[Any]") -> None:
         nonlocal iterations, stopped

@@ -3,20 +3,30 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from sklearn.utils import Tags
 
-from fastml._engine import ACTIVATIONS, HIDDEN_ACTIVATIONS, Arrays, LayerSpec, dense_layers, interleave
+from fastml._engine import (
+    ACTIVATIONS,
+    HIDDEN_ACTIVATIONS,
+    Arrays,
+    Examples,
+    LayerSpec,
+    Shape,
+    dense_layers,
+    features,
+    interleave,
+    precision_of,
+)
 from fastml._memory import require_memory
-from fastml._parameters import CLASS_WEIGHT, Rule, one_of
+from fastml._parameters import Rule, one_of
 from fastml._types import ClassWeight, Seed
 from fastml.neural_network._docs import with_shared_docs
-from fastml.neural_network._network import NetworkEstimator
-from fastml.neural_network._options import AT_LEAST_ONE, BELOW_ONE, TRAINING_RULES
+from fastml.neural_network._network import COPIES_OF_THE_WEIGHTS, NetworkEstimator
+from fastml.neural_network._options import AT_LEAST_ONE, TRAINING_RULES
 from fastml.neural_network._predictor import NetworkPredictor
-from fastml.neural_network._tasks import NetworkClassifier, NetworkRegressor
+from fastml.neural_network._tasks import CLASSIFIER_RULES, REGRESSOR_RULES, NetworkClassifier, NetworkRegressor
 
 _SIZES = Rule(
     "a sequence of such integers",
@@ -25,25 +35,17 @@ _SIZES = Rule(
 _RULES = TRAINING_RULES | {
     "hidden_layer_sizes": AT_LEAST_ONE | _SIZES,
     "activation": one_of(*HIDDEN_ACTIVATIONS),
-    "dropout": BELOW_ONE,
 }
-
-# The weights at the start, and in the core and outside it with their two moments.
-_COPIES_OF_THE_WEIGHTS = 8
 
 
 class _Perceptron(NetworkEstimator):
     hidden_layer_sizes: int | Sequence[int]
     activation: str
-    dropout: float
 
     def _widths(self) -> list[int]:
         return [self.n_features_in_, *map(int, np.ravel(self.hidden_layer_sizes)), self.n_outputs_]
 
-    def _drops_out(self) -> bool:
-        return self.dropout > 0
-
-    def _plan_layers(self, resuming: bool) -> list[LayerSpec]:
+    def _plan_layers(self, resuming: bool) -> tuple[list[LayerSpec], Shape]:
         widths = self._widths()
         if resuming and (fitted := [len(biases) for biases in self._parameters()[1:-1:2]]) != widths[1:-1]:
             raise ValueError(
@@ -51,12 +53,12 @@ class _Perceptron(NetworkEstimator):
                 "Fit it without warm_start to begin again."
             )
         self._store(n_layers_=len(widths), _fitted_activation=self.activation)
-        return dense_layers(widths[1:], self.activation, self.out_activation_, self.dropout)
+        return dense_layers(widths[1:], self.activation, self.out_activation_, self.dropout), features(widths[0])
 
-    def _initial_parameters(self, random: np.random.RandomState, dtype: np.dtype[Any]) -> Arrays:
+    def _initial_parameters(self, random: np.random.RandomState, examples: Examples) -> Arrays:
         """Glorot's, drawn in scikit-learn's order, so that a seed starts both libraries at the same point."""
-        shapes = list(pairwise(self._widths()))
-        size = _COPIES_OF_THE_WEIGHTS * dtype.itemsize * sum(map(math.prod, shapes))
+        shapes, dtype = list(pairwise(self._widths())), precision_of(examples.X.dtype)
+        size = COPIES_OF_THE_WEIGHTS * dtype.itemsize * sum(map(math.prod, shapes))
         require_memory(size, "Training this network", "Use fewer features or smaller hidden_layer_sizes.")
         parameters = []
         for shape in shapes:
@@ -73,12 +75,7 @@ class _Perceptron(NetworkEstimator):
             raise ValueError(f"The model is damaged: its activations are {activation!r} and {self.out_activation_!r}.")
         self._check_outputs(len(parameters[-1]))
         layers = dense_layers([len(biases) for biases in parameters[1::2]], activation, self.out_activation_)
-        return NetworkPredictor(layers, parameters, self.coefs_ + self.intercepts_)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
+        return NetworkPredictor(layers, features(len(parameters[0])), parameters, self._sources())
 
 
 @with_shared_docs
@@ -97,6 +94,7 @@ class MLPClassifier(NetworkClassifier, _Perceptron):
     ----------
     classes_ : ndarray
         The labels, in the order of `predict_proba`'s columns.
+    %(perceptron_attributes)s
     %(attributes)s
 
     Examples
@@ -106,10 +104,7 @@ class MLPClassifier(NetworkClassifier, _Perceptron):
     ['differ', 'same']
     """
 
-    _rules: ClassVar[Mapping[str, Rule]] = _RULES | {
-        "loss": one_of("log_loss", "squared_error"),
-        "class_weight": CLASS_WEIGHT,
-    }
+    _rules: ClassVar[Mapping[str, Rule]] = _RULES | CLASSIFIER_RULES
 
     def __init__(
         self,
@@ -164,6 +159,7 @@ class MLPRegressor(NetworkRegressor, _Perceptron):
 
     Attributes
     ----------
+    %(perceptron_attributes)s
     %(attributes)s
 
     Examples
@@ -173,7 +169,7 @@ class MLPRegressor(NetworkRegressor, _Perceptron):
     array([7.])
     """
 
-    _rules: ClassVar[Mapping[str, Rule]] = _RULES | {"loss": one_of("squared_error", "poisson")}
+    _rules: ClassVar[Mapping[str, Rule]] = _RULES | REGRESSOR_RULES
 
     def __init__(
         self,

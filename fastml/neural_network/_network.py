@@ -1,5 +1,6 @@
 """What every network estimator does: read its examples, start or resume, train, and predict."""
 
+import re
 from collections.abc import Callable, Mapping
 from operator import add, iadd, is_
 from typing import Any, ClassVar, NamedTuple, Self
@@ -12,7 +13,7 @@ from sklearn.utils import Tags, check_random_state
 
 from fastml._base import Estimator, Watchers, check_features
 from fastml._core import native
-from fastml._engine import Arrays, Examples, LayerSpec, Readout, Reals, as_targets, precision_of
+from fastml._engine import Arrays, Examples, LayerSpec, Readout, Reals, Shape, as_targets, precision_of
 from fastml._parameters import Rule, check_parameters
 from fastml._samples import check_finite, with_rows_together
 from fastml._types import Data, Floats, Matrix
@@ -26,6 +27,9 @@ from fastml.neural_network._progress import Progress
 from fastml.neural_network._validation import Validation, hold_out
 
 _CURVES = ("loss_curve_", "validation_scores_")
+
+# The weights at the start, and in the core and outside it with their two moments.
+COPIES_OF_THE_WEIGHTS = 8
 
 
 class Given(NamedTuple):
@@ -54,6 +58,7 @@ class NetworkEstimator(
 
     _rules: ClassVar[Mapping[str, Rule]] = TRAINING_RULES
     _model_attributes: ClassVar[frozenset[str]] = frozenset({"coefs_", "intercepts_", "out_activation_", "classes_"})
+    _weight_lists: ClassVar[tuple[str, ...]] = ("coefs_", "intercepts_")
 
     coefs_: Arrays
     intercepts_: Arrays
@@ -61,9 +66,15 @@ class NetworkEstimator(
     n_outputs_: int
     loss_curve_: list[float]
 
+    # The task.
+
     def _read_first_y(self, call: Call, n_samples: int, resuming: bool) -> Matrix:
         """The training targets, for the engine. Unless the fit resumes, they set `n_outputs_`."""
         raise NotImplementedError
+
+    def _knows_its_data(self) -> bool:
+        """Weights that were assigned may come without the attributes that a fit sets."""
+        return hasattr(self, "n_outputs_") and hasattr(self, "n_features_in_")
 
     def _read_y(self, y: Data, n_samples: int) -> Matrix:
         """Targets that must agree with those."""
@@ -81,12 +92,37 @@ class NetworkEstimator(
     def _loss_scale(self) -> float:
         return 1.0
 
-    def _plan_layers(self, resuming: bool) -> list[LayerSpec]:
-        """The layers to train. It also stores whatever `_build_predictor` needs beside the weights."""
+    # The architecture.
+
+    def _read_X(self, X: Data, reset: bool) -> Matrix:
+        return check_features(self, X, reset=reset)
+
+    def _input_scale(self, X: Matrix) -> float:
+        return 1
+
+    def _randomness(self) -> dict[str, Any]:
+        """The settings that make a batch's loss random, by name."""
+        return {"dropout": self.dropout}
+
+    def _augmentation(self) -> dict[str, Any]:
+        """Fields of `Training`."""
+        return {}
+
+    def _plan_layers(self, resuming: bool) -> tuple[list[LayerSpec], Shape]:
+        """The layers to train, and their input. It also stores whatever `_build_predictor` needs beside the weights."""
         raise NotImplementedError
 
-    def _initial_parameters(self, random: np.random.RandomState, dtype: np.dtype[Any]) -> Arrays:
+    def _initial_parameters(self, random: np.random.RandomState, examples: Examples) -> Arrays:
         raise NotImplementedError
+
+    def _parameters(self) -> Arrays:
+        """The weight lists, checked and in the engine's form."""
+        raise NotImplementedError
+
+    def _weight_attributes(self, parameters: Arrays) -> dict[str, Any]:
+        return {"coefs_": parameters[::2], "intercepts_": parameters[1::2]}
+
+    # The same for all.
 
     def fit(
         self,
@@ -135,20 +171,21 @@ class NetworkEstimator(
         if not resuming:
             for name in [name for name in vars(self) if name.endswith("_") or name == "_progress"]:
                 del vars(self)[name]
-        examples, held_out = self._read_examples(call, resuming and hasattr(self, "n_outputs_"))
+        examples, held_out = self._read_examples(call, resuming and self._knows_its_data())
         self._store(out_activation_=self._output_activation())
-        layers = self._plan_layers(resuming)
-        start, progress = self._starting_point(examples.X, resuming)
+        layers, input_shape = self._plan_layers(resuming)
+        start, progress = self._starting_point(examples, resuming)
         if self.early_stopping and not held_out and self.solver != "lbfgs":
             examples, held_out = hold_out(examples, self.validation_fraction, progress.seed)
 
-        training = translate(self, examples.size, progress.seed)
+        examples = examples._replace(mean_weight=progress.weigh(examples, call.incremental))
+        training = translate(self, examples.size, progress.seed)._replace(**self._augmentation())
         precision = precision_of(*(array.dtype for array in start))
         if training.shuffle and training.batch_size < examples.size:
             examples = examples._replace(X=with_rows_together(examples.X))
         if not (classifies := isinstance(self, ClassifierMixin)):
             examples = examples._replace(y=as_targets(examples.y, precision))
-        trainer = native.Trainer(layers, examples.X.shape[1], precision, examples, training)
+        trainer = native.Trainer(layers, input_shape, precision, examples, training)
         lesson = Lesson(job, self, watchers, trainer, examples, start, self._loss_scale(), self._snapshot)
         if self.solver == "lbfgs":
             outcome = run_lbfgs(lesson)
@@ -159,35 +196,33 @@ class NetworkEstimator(
     def _refuse_what_cannot_be_honoured(self, call: Call) -> None:
         if call.incremental and self.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True, because it sees one batch at a time.")
-        asked = {"X_val": call.held_out, "max_grad_norm": self.max_grad_norm, "dropout": self._drops_out()}
+        asked = {"X_val": call.held_out, "max_grad_norm": self.max_grad_norm} | self._randomness()
         if self.solver == "lbfgs" and (name := next(filter(asked.get, asked), None)):
             raise ValueError(f"{name} does not work with solver='lbfgs'. Use 'adam', 'adamw' or 'sgd'.")
 
-    def _drops_out(self) -> bool:
-        raise NotImplementedError
-
     def _read_examples(self, call: Call, resuming: bool) -> tuple[Examples, Examples | None]:
-        X = check_features(self, call.training.X, reset=not resuming)
-        sets = [Examples(X, self._read_first_y(call, X.shape[0], resuming))]
+        X = self._read_X(call.training.X, reset=not resuming)
+        sets = [self._examples(X, self._read_first_y(call, X.shape[0], resuming), call.training)]
         if call.held_out:
-            X = check_features(self, call.held_out.X)
-            check_finite(X, "X_val")
-            sets.append(Examples(X, self._read_y(call.held_out.y, X.shape[0])))
-        for i, given in enumerate(filter(None, (call.training, call.held_out))):
-            if given.sample_weight is not None:
-                sets[i] = sets[i]._replace(weights=check_sample_weight(given.sample_weight, sets[i].size))
+            try:
+                X = self._read_X(call.held_out.X, reset=False)
+                check_finite(X)
+                sets.append(self._examples(X, self._read_y(call.held_out.y, X.shape[0]), call.held_out))
+            except ValueError as error:
+                raise ValueError(re.sub(r"\b(X|y|sample_weight)\b", r"\1_val", str(error))) from None
         training, *held_out = map(Examples.weighted, sets, self._weigh(sets))
         return training, held_out[0] if held_out else None
 
-    def _starting_point(self, X: Matrix, resuming: bool) -> tuple[Arrays, Progress]:
+    def _examples(self, X: Matrix, y: Matrix, given: Given) -> Examples:
+        weights = None if given.sample_weight is None else check_sample_weight(given.sample_weight, X.shape[0])
+        return Examples(X, y, weights, scale=self._input_scale(X))
+
+    def _starting_point(self, examples: Examples, resuming: bool) -> tuple[Arrays, Progress]:
         if resuming and "_progress" in vars(self):
             return self._parameters(), Progress(**vars(self)["_progress"])
         random = check_random_state(self.random_state)
-        start = self._parameters() if resuming else self._initial_parameters(random, precision_of(X.dtype))
+        start = self._parameters() if resuming else self._initial_parameters(random, examples)
         return start, Progress(seed=int(random.randint(2**31)))
-
-    def _parameters(self) -> Arrays:
-        raise NotImplementedError
 
     def _attributes_after(self, outcome: Outcome, join: Callable[[list[float], list[float]], Any]) -> dict[str, Any]:
         """`join` puts this call's curves after the earlier ones. In place, its cost doesn't grow with the calls."""
@@ -195,27 +230,33 @@ class NetworkEstimator(
         curves = {
             name: join(vars(self).get(name) or [], record[name]) for name in _CURVES if record.get(name) is not None
         }
-        return record | curves | {"coefs_": parameters[::2], "intercepts_": parameters[1::2]}
+        return record | curves | self._weight_attributes(parameters)
 
     def _snapshot(self, outcome: Outcome) -> dict[str, Any]:
         return vars(self) | self._attributes_after(outcome, add)
 
     def _own_copy(self, name: str, value: Any) -> Any:
-        if name in ("coefs_", "intercepts_"):
+        if name in self._weight_lists:
             return [np.array(array) for array in value]
-        return value if isinstance(value, str) else super()._own_copy(name, value)
+        return np.array(value) if name == "classes_" else tuple(value) if isinstance(value, list) else value
+
+    def _sources(self) -> list[Reals]:
+        return [array for name in self._weight_lists for array in getattr(self, name, ())]
 
     def _predict(self, X: Data, readout: Readout) -> NDArray[Any]:
-        predictor = self._predictor
-        sources = self.coefs_ + self.intercepts_
+        predictor, sources = self._predictor, self._sources()
         if len(sources) != len(predictor.sources) or not all(map(is_, sources, predictor.sources)):
-            self.coefs_, self.intercepts_ = self.coefs_, self.intercepts_  # an item of a list was assigned to
+            for name in self._weight_lists:  # an item of one was assigned to, and its owner may hold the list
+                arrays = getattr(self, name, [])
+                arrays[:] = self._own_copy(name, arrays)
+                self._store(**{name: arrays})
             predictor = self._predictor
-        X = check_features(self, X)
-        return predictor[X.dtype].predict(X, readout, self.n_jobs)
+        X = self._read_X(X, False)
+        return predictor[X.dtype].predict(X, readout, self.n_jobs, self._input_scale(X))
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
+        tags.input_tags.sparse = True
         assert tags.transformer_tags
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

@@ -41,13 +41,12 @@ TRAINING_RULES = RUN_RULES | {
     "epsilon": POSITIVE,
     "n_iter_no_change": AT_LEAST_ONE | number("inf", lambda value: value == math.inf),
     "max_fun": AT_LEAST_ONE,
+    "dropout": BELOW_ONE,
     "weight_decay": NON_NEGATIVE,
     "penalize_biases": BOOLEAN,
     "max_grad_norm": NONE | POSITIVE,
     "cosine_period": NONE | AT_LEAST_ONE,
 }
-
-_AUTO_BATCH_SIZE = 200
 
 
 class TrainingOptions:
@@ -72,6 +71,7 @@ class TrainingOptions:
     epsilon: float
     n_iter_no_change: float
     max_fun: int
+    dropout: float
     weight_decay: float
     penalize_biases: bool
     max_grad_norm: float | None
@@ -79,25 +79,26 @@ class TrainingOptions:
     max_time: float | None
     n_jobs: int | None
 
+    _auto_batch_size = 200
 
-def _batch_size(options: TrainingOptions, rows: int) -> int:
-    if isinstance(options.batch_size, str):
-        return rows if options.batch_size == "full" else min(_AUTO_BATCH_SIZE, rows)
-    if options.batch_size > rows:
-        warn_caller(f"batch_size is {options.batch_size}, but there are {rows} rows, so it is clipped to that.")
-    return min(options.batch_size, rows)
+    def _batch_rows(self, rows: int) -> int:
+        if self.solver == "lbfgs" or self.batch_size == "full":
+            return rows
+        return min(rows, self._auto_batch_size if isinstance(self.batch_size, str) else self.batch_size)
 
 
 def translate(options: TrainingOptions, rows: int, seed: int) -> Training:
     training = Training(LOSSES.index(options.loss), options.alpha, options.penalize_biases, batch_size=rows)
     if options.solver == "lbfgs":
         return training
+    if not isinstance(options.batch_size, str) and options.batch_size > rows:
+        warn_caller(f"batch_size is {options.batch_size}, but there are {rows} rows, so it is clipped to that.")
     optimiser, first_decay = Optimiser.ADAM, options.beta_1
     if options.solver == "sgd":
         optimiser = Optimiser.NESTEROV if options.nesterovs_momentum else Optimiser.MOMENTUM
         optimiser, first_decay = optimiser if options.momentum else Optimiser.PLAIN_DESCENT, options.momentum
     return training._replace(
-        batch_size=_batch_size(options, rows),
+        batch_size=options._batch_rows(rows),
         optimiser=optimiser,
         first_decay=first_decay,
         second_decay=options.beta_2,

@@ -1,5 +1,6 @@
 """Classification and regression: what a network's targets are, and what its outputs mean."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -8,12 +9,17 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
 from fastml._base import as_configured_csr, check_length, check_targets, find_labels
 from fastml._engine import Examples, Readout, Reals
+from fastml._parameters import CLASS_WEIGHT, one_of
 from fastml._types import ClassWeight, Data, Floats, Indices, Matrix
 from fastml._weights import class_weights
 from fastml.neural_network._network import Call, Given, NetworkEstimator
+
+CLASSIFIER_RULES = {"loss": one_of("log_loss", "squared_error"), "class_weight": CLASS_WEIGHT}
+REGRESSOR_RULES = {"loss": one_of("squared_error", "poisson")}
 
 
 def _as_indicators(y: Data, n_samples: int) -> Matrix | None:
@@ -23,6 +29,8 @@ def _as_indicators(y: Data, n_samples: int) -> Matrix | None:
     indicators: Matrix = check_array(y, accept_sparse="csr", input_name="y")
     check_length(indicators, n_samples)
     values = indicators if isinstance(indicators, np.ndarray) else indicators.data
+    if isinstance(indicators, np.ndarray) and (abs(indicators) == 1).all():
+        return np.greater(indicators, 0)
     if (values != (values != 0)).any():
         raise ValueError(
             "Unknown label type: y has several columns, so each must hold only 0 and 1, for one label. For several "
@@ -34,7 +42,13 @@ def _as_indicators(y: Data, n_samples: int) -> Matrix | None:
 class NetworkClassifier(ClassifierMixin, NetworkEstimator):
     class_weight: ClassWeight
     classes_: NDArray[Any]
-    _multilabel = _sparse_labels = False
+    _sparse_labels = False
+
+    @cached_property
+    def _multilabel(self) -> bool:
+        """A fit sets it. For weights that were assigned, the output layer tells."""
+        check_is_fitted(self)
+        return self.out_activation_ == "logistic" and len(self.intercepts_[-1]) > 1 and self.loss == "log_loss"
 
     @available_if(NetworkEstimator._is_stochastic)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Data, y: Data, sample_weight: Data = None, classes: Data = None) -> Self:
@@ -60,6 +74,9 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
         with np.errstate(divide="ignore"):
             return np.log(probabilities, out=probabilities)
 
+    def _knows_its_data(self) -> bool:
+        return super()._knows_its_data() and hasattr(self, "classes_") and hasattr(self, "out_activation_")
+
     def _read_first_y(self, call: Call, n_samples: int, resuming: bool) -> Matrix:
         y, named = call.training.y, None if call.classes is None else np.unique(call.classes)
         if call.incremental and self.class_weight == "balanced":
@@ -67,17 +84,9 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
         if resuming:
             if named is not None and not self._multilabel and not np.array_equal(named, self.classes_):
                 raise ValueError(f"classes={named} is not the same as on the last call, which had {self.classes_}.")
-            labels = self._read_y(y, n_samples)
-            if (
-                not call.incremental
-                and labels.ndim == 1
-                and len(found := np.unique(np.asarray(labels))) < len(self.classes_)
-            ):
-                raise ValueError(
-                    "warm_start can only be used where `y` has the same classes as in the previous call to fit. "
-                    f"Previously got {self.classes_}, `y` has {self.classes_[found]}."
-                )
-            return labels
+            if not (call.incremental or self._multilabel or np.ndim(y) > 1):
+                self._check_same_classes(find_labels(self, y, n_samples)[0])
+            return self._read_y(y, n_samples)
         if call.incremental and named is None:
             raise ValueError("classes must be passed on the first call to partial_fit.")
         indicators = _as_indicators(y, n_samples)
@@ -99,6 +108,13 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
             return indicators
         found, codes = find_labels(self, y, n_samples)
         return self._numbers_of(found)[codes]
+
+    def _check_same_classes(self, found: NDArray[Any]) -> None:
+        if set(found.tolist()) != set(self.classes_.tolist()):
+            raise ValueError(
+                "warm_start can only be used where `y` has the same classes as in the previous call to fit. "
+                f"Previously got {self.classes_}, `y` has {found}."
+            )
 
     def _numbers_of(self, found: NDArray[Any]) -> Indices:
         numbers = {label: number for number, label in enumerate(self.classes_.tolist())}

@@ -21,7 +21,7 @@ def hold_out(examples: Examples, fraction: float, seed: int) -> tuple[Examples, 
     if examples.y.ndim == 1:
         rows = rows[np.argsort(densified(examples.y)[rows], kind="stable")]
     picks = (2 * np.arange(held) + 1) * len(rows) // (2 * held)
-    return examples._replace(rows=np.sort(np.delete(rows, picks))), examples._replace(rows=np.sort(rows[picks]))
+    return examples.narrowed(np.sort(np.delete(rows, picks))), examples.narrowed(np.sort(rows[picks]))
 
 
 class Validation:
@@ -44,7 +44,7 @@ class Validation:
         return squares
 
     def score(self, network: native.Network, n_jobs: int | None) -> float:
-        predicted = network.predict(self.examples.X, self._readout, n_jobs, self.examples.rows)
+        predicted = network.predict(self.examples.X, self._readout, n_jobs, self.examples.scale, self.examples.rows)
         if self._readout == Readout.UNITS:
             return float(np.mean(1 - self._mean_squares(predicted - self._truth) / self._variances))
         wrong = (predicted != self._truth).reshape(len(predicted), -1).any(axis=1)

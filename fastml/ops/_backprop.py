@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from fastml._core import native
 from fastml._engine import (
@@ -19,11 +19,12 @@ from fastml._engine import (
     Vector,
     dense_layers,
     divergence_error,
+    features,
     interleave,
     precision_of,
 )
 from fastml._parameters import NON_NEGATIVE, NONE, POSITIVE, RUN_RULES, check_parameters, one_of
-from fastml._samples import check_finite
+from fastml._samples import check_finite, densified
 from fastml._types import Data, Matrix
 from fastml._weights import check_sample_weight
 
@@ -52,8 +53,13 @@ class LossAndGradient(NamedTuple):
     intercepts: Arrays
 
 
+def _as_array(values: Data) -> NDArray[Any]:
+    array = np.asarray(values)
+    return array.astype(np.float64) if array.dtype == object else array
+
+
 def _read_y(y: ArrayLike, output: str, outputs: int, loss: str) -> Matrix:
-    targets = np.asarray(y)
+    targets = _as_array(densified(y))
     if targets.dtype.kind not in "fiub" or targets.ndim not in (1, 2):
         raise ValueError(f"y must be real numbers in 1 or 2 dimensions, but it is {targets.dtype} {targets.shape}.")
     check_finite(targets, "y")
@@ -78,13 +84,13 @@ def _prepare(name: str, arguments: dict[str, Any]) -> tuple[native.Trainer, Matr
     if (loss := arguments["loss"] or losses[0]) not in losses:
         raise ValueError(f"loss={loss!r} cannot follow output={output!r}. Use {' or '.join(map(repr, losses))}.")
     arrays = interleave(arguments["coefs"], arguments["intercepts"])
-    X = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
+    X = X.tocsr() if hasattr(X, "tocsr") else _as_array(X)
     if X.ndim != 2 or X.dtype.kind not in "fiub":
         raise ValueError(f"X must be real numbers in 2 dimensions, but it is {X.dtype} {X.shape}.")
     y = _read_y(arguments["y"], output, len(arrays[-1]), loss)
     trainer = native.Trainer(
         dense_layers([len(biases) for biases in arrays[1::2]], arguments["activation"], output),
-        len(arrays[0]),
+        features(len(arrays[0])),
         precision_of(X.dtype, *(array.dtype for array in arrays)),
         Examples(X, y).weighted(None if weights is None else check_sample_weight(weights, X.shape[0])),
         Training(LOSSES.index(loss), arguments["alpha"], penalise_biases=False, batch_size=X.shape[0]),
@@ -189,8 +195,13 @@ def backprop_step(
     try:
         data_loss, penalty, _, _ = trainer.train(native.Job(n_jobs), 0, 0, learning_rate)
         moved = trainer.read(Vector.PARAMETERS)
-    except native.NotFiniteResultError:
-        raise divergence_error(f"{learning_rate:g}", X) from None
-    for array, values in zip(held, moved[::2] + moved[1::2], strict=True):
+        with np.errstate(over="raise"):
+            moved = [
+                values.astype(array.dtype, copy=False)
+                for array, values in zip(held, moved[::2] + moved[1::2], strict=True)
+            ]
+    except (native.NotFiniteResultError, FloatingPointError):
+        raise divergence_error("learning_rate", learning_rate, X) from None
+    for array, values in zip(held, moved, strict=True):
         array[...] = values
     return data_loss + penalty

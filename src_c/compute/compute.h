@@ -2,6 +2,7 @@
 #ifndef FM_COMPUTE_H
 #define FM_COMPUTE_H
 
+#include "compute/images.h"
 #include "compute/multiplier.h"
 #include "compute/neural.h"
 #include "runtime/runtime.h"
@@ -34,7 +35,9 @@ typedef struct {
     const fm_real *bias; /* ...or else from this row, if there is one */
     bool rectify;        /* store zero in place of a negative sum */
     const fm_real *gate; /* laid out as c: store zero where this is not positive */
-    fm_region ahead;     /* to fetch into the cache meanwhile */
+    const int64_t
+        *a_offsets;  /* in place of k * a_step. They make `a` an im2col matrix, without its being written out */
+    fm_region ahead; /* to fetch into the cache meanwhile */
 } fm_tile;
 
 static inline const fm_real *const *fm_point_at(const fm_real **pointers, const fm_real *first, int64_t count,
@@ -163,6 +166,23 @@ typedef struct {
     double (*update)(const fm_update *rule, const fm_real *gradient, const fm_span *span);
     /* sum = kept * sum + added * values */
     void (*blend)(fm_real *sum, fm_real kept, const fm_real *values, fm_real added, int64_t count);
+
+    /* Adds each column's sum, and its sum of products with `other`'s, or else of squares. */
+    void (*sum_columns)(const fm_grid *grid, const fm_real *other, double *sums, double *products);
+    void (*scale_columns)(const fm_grid *out, const fm_scaling *scaling);
+    /* Adds `count` rows of runs, `stride` apart, to their places. */
+    void (*add_runs)(const fm_real *runs, int64_t stride, int64_t count, const fm_runs *to);
+    /* `winners` is laid out as `out`. It may be NULL on the way forward, and the mean has no use for it. */
+    void (*pool)(const fm_pooling *pooling, const fm_real *in, fm_real *out, fm_real *winners);
+    void (*unpool)(const fm_pooling *pooling, const fm_real *deltas, const fm_real *winners, fm_real *in);
+
+    /* From images to Winograd's planes, and back. `bias` and `gate` may be NULL, and work as a tile's do. */
+    void (*spread_inputs)(const fm_squares *squares);
+    void (*spread_deltas)(const fm_squares *squares);
+    void (*collect_outputs)(const fm_squares *squares, const fm_real *bias, bool rectify, const fm_real *gate);
+    /* Between kernel[9][count] and planes[16][count], where `count` is a multiple of `lanes`. */
+    void (*spread_kernel)(const fm_real *kernel, int64_t count, fm_real *planes);
+    void (*collect_kernel)(const fm_real *planes, int64_t count, fm_real *kernel, bool accumulate);
 } fm_compute_table;
 
 extern const fm_compute_table FM_TYPED(fm_compute_baseline), FM_TYPED(fm_compute_avx2), FM_TYPED(fm_compute_avx512);

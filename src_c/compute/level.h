@@ -13,7 +13,9 @@
     f(multiply) f(squared_distances) f(manhattan_distances) f(multiply_transposed) f(multiply_sparse)                  \
         f(add_weighted_rows) f(add_to_lanes) f(transpose) f(convert_doubles) f(convert_floats) f(compress) f(moments)  \
             f(apply_profile) f(solve_block) f(greatest_score) f(best_scores) f(row_dot) f(row_add) f(gather_rows)      \
-                f(activate) f(differentiate) f(drop_out) f(pointwise_loss) f(softmax_loss) f(update) f(blend)
+                f(activate) f(differentiate) f(drop_out) f(pointwise_loss) f(softmax_loss) f(update) f(blend)          \
+                    f(sum_columns) f(scale_columns) f(add_runs) f(pool) f(unpool) f(spread_inputs) f(spread_deltas)    \
+                        f(collect_outputs) f(spread_kernel) f(collect_kernel)
 
 #define FM_DECLARE_LOOP(name) __typeof__(*((fm_compute_table *)0)->name) FM_LOOP(name);
 FM_EACH_LOOP(FM_DECLARE_LOOP)

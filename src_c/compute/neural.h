@@ -16,6 +16,13 @@ typedef struct {
     int64_t rows, columns, stride;
 } fm_grid;
 
+/* scales * values + offsets + other_scales * others, with a scale and an offset for each column. */
+typedef struct {
+    const fm_real *values, *scales;
+    const fm_real *offsets, *others, *other_scales; /* may be NULL */
+    bool rectify;
+} fm_scaling;
+
 typedef enum { FM_PLAIN_DESCENT, FM_MOMENTUM, FM_NESTEROV, FM_ADAM } fm_optimiser;
 
 /* One step of an optimiser on g = gradient + penalty * w. Adam's moments are decaying sums of g and g^2, not means, so

@@ -11,6 +11,7 @@ typedef struct {
     int vectors;
     bool ragged;  /* the last vector is only partly inside the tile */
     bool fetches; /* a step of the sum also asks for a little of the region ahead */
+    bool listed;  /* a is read through its offsets */
 } strip_shape;
 
 typedef struct {
@@ -50,8 +51,10 @@ FM_INLINE void run_registers(const fm_tile *tile, int64_t row, int64_t column, i
         FOR_EACH_SUM(sums[i][v] = fm_splat(0));
     }
     int64_t at = 0;
+    const int64_t *offsets = tile->a_offsets;
     uintptr_t fetched = shape.fetches ? ahead->next : 0, fetch_step = shape.fetches ? ahead->step : 0;
     for (const fm_real *end = b + tile->depth * b_stride; b != end; at += a_step, b += b_stride) {
+        if (shape.listed) at = *offsets++;
         /* One index serves all the rows. Left to itself, the compiler gives each an addition that holds up an FMA. */
         __asm__("" : "+r"(at));
         if (shape.fetches) __builtin_prefetch((const void *)fetched, 0, 2), fetched += fetch_step;
@@ -101,8 +104,10 @@ FM_INLINE void run_last_rows(const fm_tile *tile, int64_t row, int64_t column, s
 
 #define DEFINE_PRODUCTS(count)                                                                                         \
     DEFINE_STRIP(whole_##count, .vectors = count)                                                                      \
-    DEFINE_STRIP(ragged_##count, .vectors = count, .ragged = true)
-#define LIST_PRODUCTS(count) {whole_##count, ragged_##count},
+    DEFINE_STRIP(ragged_##count, .vectors = count, .ragged = true)                                                     \
+    DEFINE_STRIP(listed_##count, .vectors = count, .listed = true)                                                     \
+    DEFINE_STRIP(listed_ragged_##count, .vectors = count, .listed = true, .ragged = true)
+#define LIST_PRODUCTS(count) {{whole_##count, ragged_##count}, {listed_##count, listed_ragged_##count}},
 
 #if FM_TILE_VECTORS == 4
 #    define EACH_WIDTH(f) f(1) f(2) f(3) f(4)
@@ -116,7 +121,7 @@ DEFINE_STRIP(squared_differences, SQUARED_DIFFERENCE, .vectors = FM_TILE_VECTORS
 DEFINE_STRIP(absolute_differences, ABSOLUTE_DIFFERENCE, .vectors = FM_TILE_VECTORS)
 
 void FM_LOOP(multiply)(const fm_tile *tile) {
-    static void (*const products[][2])(const fm_tile *, int64_t, fetcher *) = {EACH_WIDTH(LIST_PRODUCTS)};
+    static void (*const products[][2][2])(const fm_tile *, int64_t, fetcher *) = {EACH_WIDTH(LIST_PRODUCTS)};
     int64_t column = 0, steps = tile->columns / TILE_COLUMNS * (tile->rows / FM_TILE_ROWS) * tile->depth;
     if (tile->ahead.bytes && steps) {
         /* The requests are spread over the whole product, because a burst of them would stall it. */
@@ -125,7 +130,7 @@ void FM_LOOP(multiply)(const fm_tile *tile) {
     }
     for (; column < tile->columns; column += TILE_COLUMNS) {
         int64_t width = fm_min(TILE_COLUMNS, tile->columns - column);
-        products[(width - 1) / FM_LANES][width % FM_LANES != 0](tile, column, NULL);
+        products[(width - 1) / FM_LANES][tile->a_offsets != NULL][width % FM_LANES != 0](tile, column, NULL);
     }
 }
 

@@ -6,7 +6,7 @@ enum {
     WIDE_WEIGHTS = 40000, /* more cost more to pass between cores than the rows do */
     DEPTH = 512,          /* of a product; a deeper one reloads its output less, and its weights from further away */
     FINISHING_WORK = 8,   /* what it costs to start and store a sum, in multiply-adds */
-    FEW_ROWS = 3,         /* so few do not repay transposing the weights */
+    FEW_ROWS = 3,         /* so few are through a panel before the next could be fetched */
 };
 
 static void multiply_panel(const fm_layer *layer, const fm_block *block, fm_tile tile) {
@@ -23,8 +23,20 @@ static void multiply_panel(const fm_layer *layer, const fm_block *block, fm_tile
     }
 }
 
+static int64_t compressed_size(const fm_layer *layer) { return fm_row_stride(layer->inputs + FM_COMPRESS_SLACK); }
+
+/* One row's time goes on reading the weights, so it pays to skip those of its zeros. The bits are the same. */
+static const fm_row *without_zeros(const fm_layer *layer, const fm_block *block, fm_row *row) {
+    if (block->sparse_rows || !layer->wide || block->rows > 1) return block->sparse_rows;
+    int32_t *features = (int32_t *)(block->scratch + compressed_size(layer));
+    int32_t length = layer->compute->compress(block->input, (int32_t)layer->inputs, block->scratch, features);
+    *row = (fm_row){block->scratch, features, length, 0};
+    return row;
+}
+
 static void forward(const fm_layer *layer, const fm_block *block, fm_range outputs) {
     const fm_weights *weights = &layer->weights;
+    const fm_row *sparse_rows = without_zeros(layer, block, &(fm_row){0});
     for (int64_t column = outputs.first; column < outputs.end; column += FM_PANEL) {
         int64_t width = fm_panel_width(weights, column);
         fm_tile tile = {
@@ -37,11 +49,11 @@ static void forward(const fm_layer *layer, const fm_block *block, fm_range outpu
             .columns = width,
             .bias = block->parameters + weights->bias_start + column,
         };
-        if (block->sparse_rows)
-            layer->compute->multiply_sparse(block->sparse_rows, &tile);
+        if (sparse_rows)
+            layer->compute->multiply_sparse(sparse_rows, &tile);
         else
             multiply_panel(layer, block, tile);
-        if (block->sparse_rows || layer->spec.activation != FM_RELU)
+        if (sparse_rows || layer->spec.activation != FM_RELU)
             layer->compute->activate(layer->spec.activation, &(fm_grid){tile.c, tile.rows, width, tile.c_stride});
     }
 }
@@ -80,32 +92,17 @@ static void backward(const fm_layer *layer, const fm_block *block, fm_range inpu
 
 static void gradient(const fm_layer *layer, const fm_block *block, fm_real *vector, bool accumulate) {
     const fm_weights *weights = &layer->weights;
-    const fm_real *columns[FM_MAX_ROWS];
-    for (int64_t first = 0; first < layer->inputs; first += FM_MAX_ROWS) {
-        int64_t count = fm_min(FM_MAX_ROWS, layer->inputs - first);
-        fm_point_at(columns, block->input + first, count, 1);
-        for (int64_t column = 0; column < layer->outputs; column += FM_PANEL)
-            layer->compute->multiply(&(fm_tile){
-                .a = columns,
-                .a_step = layer->input_stride,
-                .b = block->output_deltas + column,
-                .b_stride = layer->output_stride,
-                .c = vector + fm_panel_row(weights, column, first),
-                .c_stride = fm_panel_width(weights, column),
-                .rows = count,
-                .columns = fm_panel_width(weights, column),
-                .depth = block->rows,
-                .accumulate = accumulate,
-            });
-    }
+    fm_grid inputs = {(fm_real *)block->input, block->rows, layer->inputs, layer->input_stride};
+    fm_grid deltas = {(fm_real *)block->output_deltas, block->rows, layer->outputs, layer->output_stride};
+    fm_multiply_into_panels(layer->compute, inputs, deltas, weights, vector, 0, accumulate);
     fm_sum_rows(layer->compute, block->output_deltas, block->rows, weights->padded_columns, layer->output_stride,
                 vector + weights->bias_start, accumulate);
 }
 
-void fm_plan_dense(fm_layer *layer) {
+void fm_plan_dense(fm_layer *layer, fm_arena *arena) {
     static const fm_layer_type type = {forward, backward, gradient, .training_only = false};
-    layer->outputs = layer->spec.units;
-    layer->weights = (fm_weights){.rows = layer->inputs, .columns = layer->outputs};
+    (void)arena;
+    layer->weights = fm_panels(layer->compute, layer->inputs, layer->outputs);
     if (layer->outputs <= THIN_UNITS) {
         fm_plan_thin(layer);
         return;
@@ -115,4 +112,6 @@ void fm_plan_dense(fm_layer *layer) {
     layer->scratch = fm_min(DEPTH, layer->output_stride) * FM_PANEL;
     layer->work = (double)(layer->inputs + FINISHING_WORK) * (double)fm_max(layer->outputs, FM_PANEL / 4);
     layer->wide = layer->inputs * fm_max(layer->outputs, FM_PANEL / 4) > WIDE_WEIGHTS;
+    layer->grain = FM_PANEL;
+    if (layer->wide) layer->scratch = fm_max(layer->scratch, 2 * compressed_size(layer));
 }

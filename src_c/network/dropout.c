@@ -16,10 +16,10 @@ static void backward(const fm_layer *layer, const fm_block *block, fm_range inpu
     fm_pass_back(layer, block, inputs);
 }
 
-void fm_plan_dropout(fm_layer *layer) {
+void fm_plan_dropout(fm_layer *layer, fm_arena *arena) {
     static const fm_layer_type type = {forward, backward, NULL, .training_only = true};
+    (void)arena;
     layer->type = &type;
-    layer->outputs = layer->inputs;
     layer->output_stride = layer->input_stride;
-    layer->work = 16 * (double)layer->inputs;
+    layer->work = FM_MOVE_WORK * (double)layer->inputs;
 }

@@ -52,6 +52,7 @@ static fm_status run_batch(const run *job, int64_t rows) {
     rule.penalty = (fm_real)(training->penalty / divisor);
     fm_lesson last = job->epoch && isinf(training->max_gradient_norm) ? FM_UPDATE : FM_MEASURE;
 
+    FM_TRY(fm_prepare_layers(trainer));
     for (int64_t first = 0; first < rows; first += trainer->pass_rows) {
         int64_t start = outcome->rows + first, count = fm_min(trainer->pass_rows, rows - first);
         trainer->pass = (fm_pass){trainer->order + start, count, first, divisor, job->epoch, step};
@@ -76,14 +77,14 @@ static fm_status run_batches(void *state) {
     fm_trainer *trainer = job->trainer;
     const fm_epoch *epoch = job->epoch;
     int64_t total = trainer->examples.inputs.count;
-    if (!epoch) return run_batch(job, total);
     do {
-        FM_TRY(run_batch(job, fm_min(trainer->training.batch_size, total - job->outcome->rows)));
+        FM_TRY(run_batch(job, epoch ? fm_min(trainer->training.batch_size, total - job->outcome->rows) : total));
         double done = (double)job->outcome->rows / (double)total;
-        fm_report_progress(trainer->context,
-                           epoch->first_progress + done * (epoch->end_progress - epoch->first_progress));
+        if (epoch)
+            fm_report_progress(trainer->context,
+                               epoch->first_progress + done * (epoch->end_progress - epoch->first_progress));
     } while (job->outcome->rows < total && !fm_out_of_time(trainer->context));
-    return FM_OK;
+    return fm_prepare_layers(trainer); /* so that the network can predict */
 }
 
 static fm_status run_with_team(fm_context *context, run job) {
@@ -98,7 +99,7 @@ static fm_status run_with_team(fm_context *context, run job) {
     int workers = fm_plan_workers(context, steps * trainer->step_work);
     trainer->context = context;
     FM_TRY(fm_ready_workers(
-        trainer, (int)fm_min(workers, trainer->tail ? fm_max(trainer->shares, trainer->slices) : trainer->shares)));
+        trainer, (int)fm_min(workers, trainer->has_wide ? fm_max(trainer->shares, trainer->slices) : trainer->shares)));
 
     *job.outcome = (fm_epoch_report){0};
     FM_TRY(fm_with_team(context, trainer->workers, run_batches, &job));

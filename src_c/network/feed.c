@@ -11,8 +11,9 @@ bool fm_stays_sparse(const fm_layer *first, const fm_matrix *matrix) {
            SPARSE_COST * fm_matrix_stored(matrix) < (double)matrix->rows * (double)matrix->columns;
 }
 
-fm_feed fm_open_feed(fm_arena *arena, const fm_layer *first, const fm_matrix *matrix, int64_t slots) {
-    fm_feed feed = {matrix, first->compute, .stride = first->input_stride};
+fm_feed fm_open_feed(fm_arena *arena, const fm_layer *first, fm_selection inputs, int64_t slots) {
+    const fm_matrix *matrix = inputs.matrix;
+    fm_feed feed = {matrix, first->compute, inputs.scale, .stride = first->input_stride};
     if (fm_stays_sparse(first, matrix)) {
         feed.stride = 0;
         for (int64_t row = 0; row < matrix->rows; row++)
@@ -25,23 +26,23 @@ fm_feed fm_open_feed(fm_arena *arena, const fm_layer *first, const fm_matrix *ma
 }
 
 /* The sum of squares is the quick test, but it can overflow. */
-static bool convert(const fm_compute_table *compute, const double *values, int64_t count, fm_real *out) {
-    if (isfinite(compute->convert_doubles(values, NULL, 1, count, out))) return true;
+static bool convert(const fm_feed *feed, const double *values, int64_t count, fm_real *out) {
+    if (isfinite(feed->compute->convert_doubles(values, NULL, feed->scale, count, out))) return true;
     for (int64_t k = 0; k < count; k++)
         if (!isfinite(out[k])) return false;
     return true;
 }
 
-fm_status fm_read_rows(const fm_compute_table *compute, const fm_matrix *matrix, const int64_t *rows, fm_grid out,
-                       double *scratch) {
+fm_status fm_read_rows(const fm_feed *feed, const int64_t *rows, fm_grid out, double *scratch) {
+    const fm_matrix *matrix = feed->matrix;
     if (!fm_matrix_is_sparse(matrix) && fm_matrix_is_packed(matrix, FM_REAL_DTYPE)) {
         const fm_real *starts[FM_MAX_ROWS];
         for (int64_t i = 0; i < out.rows; i++) starts[i] = (const fm_real *)fm_matrix_row_start(matrix, rows[i]);
-        return compute->gather_rows(starts, &out) ? FM_OK : FM_NOT_FINITE;
+        return feed->compute->gather_rows(starts, &out) ? FM_OK : FM_NOT_FINITE;
     }
     for (int64_t i = 0; i < out.rows; i++) {
         fm_matrix_gather(matrix, rows[i], NULL, out.columns, scratch);
-        if (!convert(compute, scratch, out.columns, out.values + i * out.stride)) return FM_NOT_FINITE;
+        if (!convert(feed, scratch, out.columns, out.values + i * out.stride)) return FM_NOT_FINITE;
     }
     return FM_OK;
 }
@@ -70,17 +71,36 @@ fm_status fm_fill_feed(const fm_feed *feed, int64_t slot, const int64_t *rows, i
     const fm_matrix *matrix = feed->matrix;
     if (!feed->sparse_rows) {
         fm_grid out = {feed->values + slot * feed->stride, count, matrix->columns, feed->stride};
-        if (is_run_down_columns(matrix, rows, count)) return read_columns(feed, rows[0], out);
-        return fm_read_rows(feed->compute, matrix, rows, out, scratch);
+        if (out.stride % feed->compute->lanes == 0 && is_run_down_columns(matrix, rows, count))
+            return read_columns(feed, rows[0], out);
+        return fm_read_rows(feed, rows, out, scratch);
     }
     for (int64_t i = 0; i < count; i++, slot++) {
         int64_t length = fm_matrix_row_length(matrix, rows[i]), at = slot * feed->stride;
-        if (!convert(feed->compute, fm_matrix_row_values(matrix, rows[i], scratch), length, feed->values + at))
+        if (!convert(feed, fm_matrix_row_values(matrix, rows[i], scratch), length, feed->values + at))
             return FM_NOT_FINITE;
         fm_matrix_row_columns(matrix, rows[i], feed->features + at);
         feed->sparse_rows[slot] = (fm_row){feed->values + at, feed->features + at, (int32_t)length, 0};
     }
     return FM_OK;
+}
+
+void fm_jitter(fm_real *image, fm_shape shape, const fm_training *training, fm_random random, fm_real *scratch) {
+    int64_t most = training->max_shift, channels = shape.channels;
+    int64_t down = shape.height > 1 ? fm_random_below(&random, 2 * most + 1) - most : 0;
+    int64_t across = fm_random_below(&random, 2 * most + 1) - most;
+    bool upturned = training->flip_down && fm_random_below(&random, 2);
+    bool mirrored = training->flip_across && fm_random_below(&random, 2);
+    size_t bytes = (size_t)fm_shape_size(shape) * sizeof *image;
+    memcpy(scratch, image, bytes);
+    memset(image, 0, bytes);
+    for (int64_t y = fm_max(0, down); y < fm_min(shape.height, shape.height + down); y++) {
+        const fm_real *from = scratch + (upturned ? shape.height - 1 - (y - down) : y - down) * shape.width * channels;
+        fm_real *to = image + y * shape.width * channels;
+        for (int64_t c = 0; c < channels; c++)
+            for (int64_t x = fm_max(0, across); x < fm_min(shape.width, shape.width + across); x++)
+                to[x * channels + c] = from[(mirrored ? shape.width - 1 - (x - across) : x - across) * channels + c];
+    }
 }
 
 void fm_transpose_sparse(const fm_feed *rows, int64_t count, const fm_feed *columns) {

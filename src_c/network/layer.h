@@ -5,84 +5,104 @@
 #include "network/network.h"
 #include "network/weights.h"
 
-/* The most rows that a layer is given at once. */
-enum { FM_MAX_ROWS = 512 };
+/* What it costs to move a value, in multiply-adds. */
+enum { FM_MOVE_WORK = 16 };
 
 typedef struct fm_layer fm_layer;
 
-/* Some rows on their way through one layer. Deltas are the objective's gradient in the sums that an activation is
- * applied to, so a layer's backward pass ends with the derivative of the activation before it. */
+/* Up to FM_MAX_ROWS rows on their way through one layer. Deltas are the objective's gradient in the sums that an
+ * activation is applied to, so a layer's backward pass ends with the derivative of the activation before it. */
 typedef struct {
     int64_t rows;
     const fm_real *parameters;
     const fm_real *input, *output_deltas;
     fm_real *output, *input_deltas;
     const fm_row *sparse_rows; /* in place of a first layer's `input` */
+    fm_real *memo;             /* from the way forward to the way back; NULL if there is no way back */
     fm_real *scratch;
     fm_random noise; /* one draw for each row */
 } fm_block;
 
-/* Units of a layer, from a multiple of FM_PANEL. A layer that is not wide is always given them all. */
+/* A row's values from one multiple of a layer's grain to another, or to the end. */
 typedef struct {
     int64_t first, end;
 } fm_range;
 
+/* What `measure` found in the whole batch. */
+typedef struct {
+    const double *sums;
+    int64_t rows, earlier_batches;
+    bool backward;
+    fm_real *parameters;
+} fm_census;
+
+/* Only the first two are needed. */
 typedef struct {
     void (*forward)(const fm_layer *layer, const fm_block *block, fm_range outputs);
     void (*backward)(const fm_layer *layer, const fm_block *block, fm_range inputs);
-    /* Writes or adds the gradient of all the layer's parameters, to their places in a vector. NULL if it has none. */
+    /* Writes or adds the gradient of all the layer's parameters, to their places in a vector. */
     void (*gradient)(const fm_layer *layer, const fm_block *block, fm_real *vector, bool accumulate);
+    /* Brings `derived` up to date with the parameters, for the way back too if asked. */
+    void (*prepare)(const fm_layer *layer, const fm_real *parameters, bool backward);
+    /* For a layer that needs the whole batch. Each way, every block adds to two sums for each channel, and the layer
+     * concludes from them, before any block goes on. */
+    void (*measure)(const fm_layer *layer, const fm_block *block, bool backward, double *sums);
+    void (*conclude)(const fm_layer *layer, const fm_census *census);
     bool training_only;
 } fm_layer_type;
 
+/* How training treats a layer's weights. */
+typedef enum { FM_PENALISED, FM_LIKE_BIASES, FM_UNTRAINED } fm_role;
+
 struct fm_layer {
-    /* Set by the network. */
+    /* Set by the network. The rows of images have no gaps between them. */
     fm_layer_spec spec;
     const fm_compute_table *compute;
     fm_activation input_activation;
-    int64_t inputs, input_stride;
+    fm_shape input;
+    int64_t inputs, input_stride, outputs;
 
-    /* Set by the layer's planner. */
+    /* Set by the layer's planner, where it has a use for them. Sizes are in values. */
     const fm_layer_type *type;
-    int64_t outputs, output_stride;
-    int64_t scratch;    /* in values */
+    int64_t output_stride;
+    fm_weights weights; /* the network places them */
+    fm_role role;
+    fm_real *derived;
+    const int64_t *offsets;
+    int64_t scratch, row_scratch, memo;
     double work;        /* a row's multiply-adds going forward */
-    fm_weights weights; /* the network pads and places them */
-    /* Threads divide a wide layer's weights between them, where they divide the rows for all other layers. It
-     * must be dense, because the trainer computes its gradient. */
+    int64_t grain;      /* in which one row's outputs can be divided */
+    bool forgets_input; /* the way back doesn't read it */
+    /* In training, threads divide a wide layer's units between them, where they divide the rows for all other layers.
+     * It must be dense, because the trainer computes its gradient. */
     bool wide;
 };
 
 #define fm_plan_dense FM_TYPED(fm_plan_dense)
 #define fm_plan_thin FM_TYPED(fm_plan_thin)
 #define fm_plan_dropout FM_TYPED(fm_plan_dropout)
+#define fm_plan_convolution FM_TYPED(fm_plan_convolution)
+#define fm_plan_winograd FM_TYPED(fm_plan_winograd)
+#define fm_plan_patches FM_TYPED(fm_plan_patches)
+#define fm_plan_pooling FM_TYPED(fm_plan_pooling)
+#define fm_plan_scaling FM_TYPED(fm_plan_scaling)
+#define fm_plan_normalising FM_TYPED(fm_plan_normalising)
 
-void fm_plan_dense(fm_layer *layer);
+typedef void fm_planner(fm_layer *layer, fm_arena *arena);
+fm_planner fm_plan_dense, fm_plan_dropout, fm_plan_convolution, fm_plan_patches, fm_plan_pooling, fm_plan_scaling,
+    fm_plan_normalising;
 void fm_plan_thin(fm_layer *layer);
-void fm_plan_dropout(fm_layer *layer);
+bool fm_plan_winograd(fm_layer *layer, fm_arena *arena); /* tells whether it suits the convolution */
 
-/* Whole cache lines, and an odd number of them, so that a column of values is spread over all of a cache's sets. */
+/* Whole cache lines, and not a multiple of four, so that a column of values is spread over a cache's sets. */
 static inline int64_t fm_row_stride(int64_t values) {
     int64_t line = FM_ALIGNMENT / sizeof(fm_real), lines = fm_ceil_divide(values, line);
     return line * (lines % 4 ? lines : lines + 1);
 }
 
-/* sums = (or +=) the sum of the grid's rows, added in order. */
-static inline void fm_sum_rows(const fm_compute_table *compute, const fm_real *values, int64_t rows, int64_t columns,
-                               int64_t stride, fm_real *sums, bool accumulate) {
-    static const fm_real one = 1, *const ones = &one;
-    compute->multiply(&(fm_tile){.a = &ones,
-                                 .b = values,
-                                 .b_stride = stride,
-                                 .c = sums,
-                                 .rows = 1,
-                                 .columns = columns,
-                                 .depth = rows,
-                                 .accumulate = accumulate});
-}
-
 /* The end of a backward pass. */
 static inline void fm_pass_back(const fm_layer *layer, const fm_block *block, fm_range inputs) {
+    if (layer->input_activation == FM_IDENTITY) return;
     fm_grid deltas = {block->input_deltas + inputs.first, block->rows, inputs.end - inputs.first, layer->input_stride};
     layer->compute->differentiate(layer->input_activation, &deltas, block->input + inputs.first);
 }

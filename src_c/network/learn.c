@@ -166,7 +166,7 @@ static fm_status learn_slice(void *state, int64_t slice, int worker) {
 fm_status fm_learn(fm_trainer *trainer, fm_lesson lesson, const fm_update *rule, double scale) {
     learning job = {trainer, lesson, *rule, *rule, (fm_real)scale};
     job.free.penalty = 0, job.free.shrink = 1;
-    if (trainer->tail && lesson != FM_APPLY)
+    if (trainer->has_wide && lesson != FM_APPLY)
         FM_TRY(fm_deal_out(trainer->context, trainer->workers, trainer->workers, pack_deltas, &job));
     return fm_deal_out(trainer->context, trainer->workers, trainer->slices, learn_slice, &job);
 }

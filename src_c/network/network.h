@@ -2,17 +2,31 @@
 #ifndef FM_NETWORK_H
 #define FM_NETWORK_H
 
+#include "compute/images.h"
 #include "compute/neural.h"
 #include "runtime/runtime.h"
 
-typedef enum { FM_DENSE, FM_DROPOUT } fm_layer_kind;
+typedef enum {
+    FM_DENSE,
+    FM_DROPOUT,
+    FM_CONVOLUTION,
+    FM_MAX_POOL,
+    FM_MEAN_POOL,
+    FM_SCALE,     /* a trained factor and bias for each channel */
+    FM_NORMALISE, /* by the batch's mean and variance in each channel; FM_SCALE must follow it */
+    FM_PATCHES,   /* im2col, for `apply` alone */
+} fm_layer_kind;
 
-/* The last layer is dense, and it alone may end in softmax. The first is not dropout. */
+/* A row of features is an image of one pixel. No window follows a dense layer, and pooling's must fit in its input. To
+ * be trained, a network ends in a dense layer, and that alone may have softmax. */
 typedef struct {
     fm_layer_kind kind;
-    fm_activation activation;
-    int64_t units;
-    double rate; /* of dropout */
+    fm_activation activation; /* of dense, convolution and scale layers */
+    fm_shape output;
+    fm_axis down, across;
+    double rate;    /* of dropout, or at which normalising's running values follow the batches */
+    double epsilon; /* that normalising adds to a variance */
+    bool direct;    /* a convolution has too little to do to repay Winograd's transform of its kernel */
 } fm_layer_spec;
 
 /* Outside the engine a layer's parameters are plain: weights[rows][columns] and biases[columns]. */
@@ -20,11 +34,12 @@ typedef struct {
     int64_t rows, columns;
 } fm_weight_shape;
 
-/* Some of a matrix's rows, or all of them if `rows` is NULL. */
+/* Some of a matrix's rows, or all of them if `rows` is NULL. Dense ones of integers are read times `scale`. */
 typedef struct {
     const fm_matrix *matrix;
     const int64_t *rows;
     int64_t count;
+    double scale;
 } fm_selection;
 
 /* What to learn from. Labels, targets and weights have an entry for each of the matrix's rows. */
@@ -48,6 +63,8 @@ typedef struct {
     double max_gradient_norm; /* may be infinite */
     bool shuffle;
     uint64_t seed;
+    int64_t max_shift;           /* an image moves at random by up to so many pixels each way, and zeros fill the gap */
+    bool flip_across, flip_down; /* half of the time */
 } fm_training;
 
 /* With the seed, `number` decides the order of the rows, and `steps` the dropout and Adam's correction. */
@@ -74,13 +91,24 @@ typedef enum {
     FM_HIDDEN,         /* the output layer's inputs */
 } fm_readout;
 
+typedef enum { FM_FORWARD, FM_BACKWARD, FM_WEIGHT_GRADIENT } fm_direction;
+
+/* C-contiguous arrays for a network of one layer that has a window and no activation. `out` gets the outputs, or the
+ * gradient in the inputs; that in the weights is left in FM_GRADIENT. What a direction doesn't need is NULL. */
+typedef struct {
+    fm_direction direction;
+    int64_t rows;
+    const void *inputs, *deltas;
+    void *out;
+} fm_application;
+
 typedef struct fm_network fm_network;
 typedef struct fm_trainer fm_trainer;
 
 /* The engine in one precision, which is that of every `void *` here. */
 typedef struct {
     /* Both return NULL if memory runs out. A trainer borrows its network and examples, and ends with the network. */
-    fm_network *(*new_network)(const fm_layer_spec *layers, int64_t count, int64_t inputs);
+    fm_network *(*new_network)(const fm_layer_spec *layers, int64_t count, fm_shape input, int64_t batch_size);
     fm_trainer *(*new_trainer)(fm_network *network, const fm_examples *examples, const fm_training *training);
     void (*free_network)(fm_network *network);
 
@@ -93,9 +121,11 @@ typedef struct {
     /* Many threads may predict with one network. `out` is C-contiguous. */
     fm_status (*predict)(fm_context *context, const fm_network *network, fm_selection inputs, fm_readout readout,
                          void *out);
+    fm_status (*apply)(fm_context *context, fm_network *network, const fm_application *job);
     /* Stops early if time runs out. FM_OVERFLOW means that training diverged. */
     fm_status (*train)(fm_context *context, fm_trainer *trainer, const fm_epoch *epoch, fm_epoch_report *outcome);
-    /* The objective with all the examples as one batch and no dropout. Leaves its gradient in FM_GRADIENT. */
+    /* The objective with all the examples as one batch, not shifted or flipped. Leaves its gradient in FM_GRADIENT, and
+     * its means and variances as normalising's running values. */
     fm_status (*evaluate)(fm_context *context, fm_trainer *trainer, fm_epoch_report *outcome);
 } fm_engine;
 

@@ -3,13 +3,20 @@
 
 #include "network/trainer.h"
 
-/* Layers from `first` to `end`, and the ways to go through them. */
+/* Layers from `first` to `end`, and the ways to go through them. If layer `end` needs the whole batch, a stage also
+ * measures for it on the way forward, and starts with it on the way back. */
 typedef struct {
     const fm_trainer *trainer;
     int64_t first, end;
-    bool forward, backward;
+    bool feeds, forward, backward;
     int64_t bands; /* of rows, at a wide layer */
 } stage;
+
+/* One draw for each of the batch's rows from `first` of the pass, for this step and purpose. */
+static fm_random noise_for(const fm_trainer *trainer, int64_t purpose, int64_t first) {
+    uint64_t task = ~(uint64_t)(trainer->pass.step * trainer->network->count + purpose);
+    return fm_random_after(fm_random_stream(trainer->training.seed, task), trainer->pass.first_in_batch + first);
+}
 
 fm_block fm_block_at(const fm_trainer *trainer, int worker, int64_t index, int64_t first, int64_t count) {
     const fm_workspace *space = &trainer->workspaces[worker];
@@ -28,11 +35,8 @@ fm_block fm_block_at(const fm_trainer *trainer, int worker, int64_t index, int64
     } else {
         block.input = in.values + (in.own_values ? 0 : first * layer->input_stride);
     }
-    if (layer->type->training_only) {
-        uint64_t task = ~(uint64_t)(trainer->pass.step * trainer->network->count + index);
-        fm_random noise = fm_random_stream(trainer->training.seed, task);
-        block.noise = fm_random_after(noise, trainer->pass.first_in_batch + first);
-    }
+    if (layer->memo) block.memo = out.memo + (index >= trainer->tail ? 0 : first * layer->memo);
+    if (layer->type->training_only) block.noise = noise_for(trainer, index, first);
     return block;
 }
 
@@ -62,43 +66,63 @@ static double compare(const fm_trainer *trainer, int worker, int64_t first, int6
         for (int64_t i = 0; i < count; i++)
             space->targets[i] = *(const fm_real *)fm_matrix_row_start(examples->targets, rows[i]);
     else if (!examples->labels)
-        fm_read_rows(network->compute, examples->targets, rows,
+        fm_read_rows(&(fm_feed){examples->targets, network->compute, .scale = 1}, rows,
                      (fm_grid){space->targets, count, logits.columns, logits.stride}, space->row);
     return network->compute->pointwise_loss(trainer->training.loss, network->output_activation, count * logits.stride,
                                             logits.values, space->targets, space->factors, deltas);
 }
 
-static fm_status run_block(const stage *job, int64_t share, int worker, int64_t first, int64_t count) {
-    const fm_trainer *trainer = job->trainer;
+static fm_status feed(const fm_trainer *trainer, int worker, int64_t first, int64_t count) {
     const fm_workspace *space = &trainer->workspaces[worker];
+    const fm_training *training = &trainer->training;
+    int64_t slot = trainer->meets ? first : 0;
+    FM_TRY(fm_fill_feed(&space->feed, slot, trainer->pass.rows + first, count, space->row));
+    if (!trainer->pass.training || !(training->max_shift || training->flip_across || training->flip_down)) return FM_OK;
+    fm_random noise = noise_for(trainer, trainer->network->count - 1, first); /* the last layer draws none */
+    for (int64_t i = slot; i < slot + count; i++)
+        fm_jitter(space->feed.values + i * space->feed.stride, trainer->network->layers->input, training,
+                  (fm_random){fm_random_bits(&noise)}, (fm_real *)space->row);
+    return FM_OK;
+}
+
+static void run_block(const stage *job, int64_t share, int worker, int64_t first, int64_t count) {
+    const fm_trainer *trainer = job->trainer;
     const fm_layer *layers = trainer->network->layers;
     bool accumulate = trainer->pass.first_in_batch > 0 || first > share * trainer->share_rows;
-    if (job->forward && job->first == 0)
-        FM_TRY(fm_fill_feed(&space->feed, trainer->tail ? first : 0, trainer->pass.rows + first, count, space->row));
-    for (int64_t i = job->first; job->forward && i < job->end; i++) {
+    int64_t end = job->end + (job->end < trainer->network->count && layers[job->end].type->measure);
+    double *sums = trainer->sums + share * trainer->sum_stride;
+    for (int64_t i = job->first; job->forward && i < end; i++) {
         fm_block block = fm_block_at(trainer, worker, i, first, count);
-        layers[i].type->forward(&layers[i], &block, (fm_range){0, layers[i].outputs});
+        if (i == job->end)
+            layers[i].type->measure(&layers[i], &block, false, sums);
+        else
+            layers[i].type->forward(&layers[i], &block, (fm_range){0, layers[i].outputs});
     }
     if (job->forward && job->backward) {
         double *loss = &trainer->tallies[share].loss;
         *loss = (accumulate ? *loss : 0) + compare(trainer, worker, first, count);
     }
-    for (int64_t i = job->end - 1; job->backward && i >= job->first; i--) {
+    for (int64_t i = end - 1; job->backward && i >= fm_max(job->first, trainer->first_trained); i--) {
+        const fm_layer_type *type = layers[i].type;
         fm_block block = fm_block_at(trainer, worker, i, first, count);
-        if (layers[i].type->gradient)
-            layers[i].type->gradient(&layers[i], &block, fm_share_gradient(trainer, share), accumulate);
-        if (i > 0) layers[i].type->backward(&layers[i], &block, (fm_range){0, layers[i].inputs});
+        if (type->gradient) type->gradient(&layers[i], &block, fm_share_gradient(trainer, share), accumulate);
+        if (type->measure && i < job->end)
+            type->measure(&layers[i], &block, true, sums);
+        else if (i > trainer->first_trained)
+            type->backward(&layers[i], &block, (fm_range){0, layers[i].inputs});
     }
-    return FM_OK;
 }
 
 static fm_status run_share(void *state, int64_t share, int worker) {
     const stage *job = state;
     const fm_trainer *trainer = job->trainer;
     int64_t start = share * trainer->share_rows, end = fm_min(trainer->pass.count, start + trainer->share_rows);
-    for (int64_t first = start; first < end; first += trainer->block_rows) {
+    int64_t rows = job->forward && job->backward ? trainer->tail_rows : trainer->block_rows;
+    for (int64_t i = 0; i < trainer->sum_stride; i++) trainer->sums[share * trainer->sum_stride + i] = 0;
+    for (int64_t first = start; first < end; first += rows) {
         if (first > start) FM_TRY(fm_poll(trainer->context));
-        FM_TRY(run_block(job, share, worker, first, fm_min(trainer->block_rows, end - first)));
+        if (job->feeds) FM_TRY(feed(trainer, worker, first, fm_min(rows, end - first)));
+        run_block(job, share, worker, first, fm_min(rows, end - first));
     }
     return FM_OK;
 }
@@ -124,30 +148,64 @@ static fm_status run_panel(void *state, int64_t task, int worker) {
 
 /* Rows are divided too where the panels alone would leave workers idle. */
 static fm_status run_wide(stage job) {
-    enum { LEAST_BAND_ROWS = 12, PLENTY_EACH = 4 };
+    enum { LEAST_BAND_ROWS = 12 };
     const fm_trainer *trainer = job.trainer;
     const fm_layer *layer = &trainer->network->layers[job.first];
-    int64_t panels = fm_ceil_divide(job.forward ? layer->outputs : layer->inputs, FM_PANEL), workers = trainer->workers;
-    for (job.bands = 1; panels * job.bands % workers && panels * job.bands < PLENTY_EACH * workers;) job.bands++;
-    job.bands = fm_min(job.bands, fm_ceil_divide(trainer->pass.count, LEAST_BAND_ROWS));
+    int64_t panels = fm_ceil_divide(job.forward ? layer->outputs : layer->inputs, FM_PANEL);
+    job.bands = fm_count_parts(panels, trainer->workers, fm_ceil_divide(trainer->pass.count, LEAST_BAND_ROWS));
     return fm_deal_out(trainer->context, trainer->workers, panels * job.bands, run_panel, &job);
 }
 
-/* From layer `first` to the loss, and back. */
-static fm_status propagate(const fm_trainer *trainer, int64_t first) {
+static void conclude(const fm_trainer *trainer, int64_t index, bool backward) {
+    const fm_layer *layer = &trainer->network->layers[index];
+    for (int64_t share = 1; share * trainer->share_rows < trainer->pass.count; share++)
+        for (int64_t i = 0; i < trainer->sum_stride; i++)
+            trainer->sums[i] += trainer->sums[share * trainer->sum_stride + i];
+    fm_real *parameters = trainer->network->vectors[FM_PARAMETERS];
+    layer->type->conclude(layer,
+                          &(fm_census){trainer->sums, trainer->pass.count, trainer->pass.step, backward, parameters});
+}
+
+/* From layer `first` to the loss, and back. The shares have met at all layers before `unmet`. */
+static fm_status propagate(const fm_trainer *trainer, int64_t first, int64_t unmet) {
     const fm_network *network = trainer->network;
-    if (first == trainer->tail) return run_narrow((stage){trainer, first, network->count, true, .backward = true});
-    int64_t wide = first;
-    while (!network->layers[wide].wide) wide++;
-    if (wide > first || first == 0) FM_TRY(run_narrow((stage){trainer, first, wide, .forward = true}));
-    FM_TRY(run_wide((stage){trainer, wide, .forward = true}));
-    FM_TRY(propagate(trainer, wide + 1));
-    if (wide > 0) FM_TRY(run_wide((stage){trainer, wide, .backward = true}));
-    return wide > first ? run_narrow((stage){trainer, first, wide, .backward = true}) : FM_OK;
+    int64_t end = unmet;
+    while (end < network->count && !network->layers[end].wide && !network->layers[end].type->measure) end++;
+    stage there = {trainer, first, end, .feeds = unmet == 0, .forward = true, .backward = end == network->count};
+    bool wide = !there.backward && network->layers[end].wide, idle = wide && end == first;
+    if (!idle || there.feeds) FM_TRY(run_narrow(there));
+    if (there.backward) return FM_OK;
+
+    if (wide)
+        FM_TRY(run_wide((stage){trainer, end, .forward = true}));
+    else
+        conclude(trainer, end, false);
+    FM_TRY(propagate(trainer, end + wide, end + 1));
+    if (end <= trainer->first_trained) return FM_OK;
+    if (wide)
+        FM_TRY(run_wide((stage){trainer, end, .backward = true}));
+    else
+        conclude(trainer, end, true);
+    return idle ? FM_OK : run_narrow((stage){trainer, first, end, .backward = true});
+}
+
+static fm_status prepare_layer(void *state, int64_t index, int worker) {
+    const fm_trainer *trainer = state;
+    const fm_layer *layer = &trainer->network->layers[index];
+    (void)worker;
+    if (layer->type->prepare)
+        layer->type->prepare(layer, trainer->network->vectors[FM_PARAMETERS], index > trainer->first_trained);
+    return FM_OK;
+}
+
+fm_status fm_prepare_layers(fm_trainer *trainer) {
+    int64_t end = trainer->network->count;
+    while (end > 0 && !trainer->network->layers[end - 1].type->prepare) end--;
+    return fm_deal_out(trainer->context, trainer->workers, end, prepare_layer, trainer);
 }
 
 fm_status fm_run_pass(fm_trainer *trainer) {
-    FM_TRY(propagate(trainer, 0));
+    FM_TRY(propagate(trainer, 0, 0));
     if (trainer->columns.sparse_rows)
         fm_transpose_sparse(&trainer->shared.feed, trainer->pass.count, &trainer->columns);
     return FM_OK;

@@ -1,16 +1,19 @@
-/* Prediction carries a block of rows through every layer, so its memory is that of two blocks for each thread. */
-#include <math.h>
-#include <string.h>
-
+/* Prediction carries a block of rows through every layer, so its memory is that of a few blocks for each thread. Images
+ * go through the layers in front of the first dense one a few at a time, so that they stay in cache. */
 #include "network/feed.h"
-#include "network/model.h"
+#include "network/readout.h"
 
-/* Small blocks stay in the first-level cache, and large ones read a wide layer's weights less often. */
-enum { BLOCK_ROWS = 48, WIDE_BLOCK_ROWS = 192 };
+enum {
+    BLOCK_ROWS = 48,       /* stay in the first-level cache */
+    WIDE_BLOCK_ROWS = 192, /* read a wide layer's weights less often */
+    BLOCK_BYTES = 4 << 20, /* at most, of the rows that the first dense layer reads */
+    WORK_BETWEEN_POLLS = 1000000,
+    ROWS_TO_PAY_FOR_WEIGHTS = 8, /* reading a weight takes as long as this many multiply-adds */
+};
 
 typedef struct {
     fm_feed feed;
-    fm_real *values[2];
+    fm_real *images[2], *features, *values[2];
     double *row;
 } workspace;
 
@@ -20,64 +23,31 @@ typedef struct {
     fm_selection inputs;
     fm_readout readout;
     void *out;
-    int64_t block_rows;
+    int64_t front, end; /* the first dense layer, and the one to stop at */
+    int64_t block_rows, front_rows;
+    int workers;
+    bool divides_layers;
     workspace *workspaces;
+    fm_real **scratches;
 } prediction;
 
-static void write_winners(fm_grid logits, int64_t *out) {
-    for (int64_t i = 0; i < logits.rows; i++) {
-        const fm_real *row = logits.values + i * logits.stride;
-        int64_t winner = 0;
-        fm_real greatest = row[0];
-        for (int64_t j = 1; j < logits.columns; j++) {
-            winner = row[j] > greatest ? j : winner;
-            greatest = row[j] > greatest ? row[j] : greatest;
-        }
-        out[i] = winner;
-    }
-}
-
-static void write_signs(fm_grid logits, int64_t *out) {
-    for (int64_t i = 0; i < logits.rows; i++)
-        for (int64_t j = 0; j < logits.columns; j++) *out++ = logits.values[i * logits.stride + j] > 0;
-}
-
-/* Logistic units, scaled to sum to 1, are the softmax of their logarithms. That way none of them underflows. */
-static void take_log_logistic(fm_grid logits) {
-    for (int64_t i = 0; i < logits.rows; i++)
-        for (fm_real *z = logits.values + i * logits.stride, *end = z + logits.columns; z < end; z++)
-            *z = (fm_real)(fm_smaller(*z, 0) - log1p(exp(-fabs(*z))));
-}
-
-/* Copies the grid's rows side by side. */
-static fm_status copy_out(const fm_compute_table *compute, fm_grid grid, fm_real *out) {
-    const fm_real *rows[FM_MAX_ROWS];
-    if (grid.columns == grid.stride) grid.columns *= grid.rows, grid.rows = 1;
-    fm_point_at(rows, grid.values, grid.rows, grid.stride);
-    return compute->gather_rows(rows, &(fm_grid){out, grid.rows, grid.columns, grid.columns}) ? FM_OK : FM_OVERFLOW;
-}
-
-/* `spare` has room for the grid. */
-static fm_status read_out(const prediction *job, fm_grid grid, fm_real *spare, int64_t row) {
-    const fm_compute_table *compute = job->network->compute;
-    fm_activation activation = job->readout == FM_HIDDEN ? FM_IDENTITY : job->network->output_activation;
-    bool two_sided = grid.columns == 1 && activation == FM_LOGISTIC;
-    if (job->readout == FM_WINNER || job->readout == FM_EACH_OVER_HALF) {
-        if (job->readout == FM_WINNER && !two_sided)
-            write_winners(grid, (int64_t *)job->out + row);
+/* The layers from `first` to `end` write to the two buffers in turn, except that the last writes to `last`, if given.
+ */
+static fm_status carry(const prediction *job, int worker, fm_range layers, fm_block *block, fm_real *const buffers[2],
+                       fm_real *last) {
+    const fm_layer *all = job->network->layers;
+    while (layers.end > layers.first && all[layers.end - 1].type->training_only) layers.end--;
+    for (const fm_layer *layer = all + layers.first; layer < all + layers.end; layer++) {
+        if (layer->type->training_only) continue;
+        block->output = last && layer + 1 == all + layers.end ? last : buffers[block->input == buffers[0]];
+        if (job->divides_layers)
+            FM_TRY(fm_forward_in_parts(job->context, job->workers, layer, *block, job->scratches));
         else
-            write_signs(grid, (int64_t *)job->out + row * grid.columns);
-        return copy_out(compute, grid, spare);
+            block->scratch = job->scratches[worker], layer->type->forward(layer, block, (fm_range){0, layer->outputs});
+        block->input = block->output, block->sparse_rows = NULL;
+        if (layer->work * (double)block->rows > WORK_BETWEEN_POLLS) FM_TRY(fm_poll(job->context));
     }
-    if (job->readout == FM_DISTRIBUTION && two_sided) {
-        fm_real *out = (fm_real *)job->out + 2 * row;
-        for (int64_t i = 0; i < grid.rows; i++) out[2 * i] = -grid.values[i], out[2 * i + 1] = grid.values[i];
-        compute->activate(FM_LOGISTIC, &(fm_grid){out, grid.rows, 2, 2});
-        return copy_out(compute, grid, spare);
-    }
-    if (job->readout == FM_DISTRIBUTION && activation == FM_LOGISTIC) take_log_logistic(grid), activation = FM_SOFTMAX;
-    compute->activate(activation, &grid);
-    return copy_out(compute, grid, (fm_real *)job->out + row * grid.columns);
+    return FM_OK;
 }
 
 static fm_status predict_block(void *state, int64_t task, int worker) {
@@ -87,45 +57,83 @@ static fm_status predict_block(void *state, int64_t task, int worker) {
     int64_t first = task * job->block_rows, count = fm_min(job->block_rows, job->inputs.count - first);
     int64_t rows[FM_MAX_ROWS];
     for (int64_t i = 0; i < count; i++) rows[i] = job->inputs.rows ? job->inputs.rows[first + i] : first + i;
-    FM_TRY(fm_fill_feed(&space->feed, 0, rows, count, space->row));
 
-    fm_grid grid = {space->feed.values, count, network->layers->inputs, network->layers->input_stride};
-    fm_block block = {count, network->vectors[FM_PARAMETERS], .sparse_rows = space->feed.sparse_rows};
-    int turn = 0;
-    for (const fm_layer *layer = network->layers; layer <= fm_last_layer(network); layer++) {
-        if (layer->type->training_only || (job->readout == FM_HIDDEN && layer == fm_last_layer(network))) continue;
-        if (layer->wide && count > 1) FM_TRY(fm_poll(job->context));
-        block.input = grid.values, block.output = space->values[turn], turn ^= 1;
-        layer->type->forward(layer, &block, (fm_range){0, layer->outputs});
-        grid = (fm_grid){block.output, count, layer->outputs, layer->output_stride};
-        block.sparse_rows = NULL;
+    fm_block block = {.parameters = network->vectors[FM_PARAMETERS], .sparse_rows = space->feed.sparse_rows};
+    for (int64_t done = 0; done < count; done += job->front_rows) {
+        block.rows = fm_min(job->front_rows, count - done), block.input = space->feed.values;
+        FM_TRY(fm_fill_feed(&space->feed, 0, rows + done, block.rows, space->row));
+        if (job->front == 0) continue;
+        fm_real *features = space->features + done * network->layers[job->front - 1].output_stride;
+        FM_TRY(carry(job, worker, (fm_range){0, job->front}, &block, space->images, features));
     }
-    return read_out(job, grid, space->values[turn], first);
+    block.rows = count, block.input = job->front ? space->features : space->feed.values;
+    FM_TRY(carry(job, worker, (fm_range){job->front, job->end}, &block, space->values, NULL));
+
+    const fm_layer *last = &network->layers[job->end - 1];
+    fm_grid grid = {(fm_real *)block.input, count, last->outputs, last->output_stride};
+    return fm_read_out(network, job->readout, grid, space->values[block.input == space->values[0]], job->out, first);
+}
+
+static fm_status predict_alone(void *state) { return predict_block(state, 0, 0); }
+
+static int64_t widest_output(const prediction *job, int64_t first, int64_t end) {
+    int64_t widest = 0;
+    for (int64_t i = first; i < end; i++) widest = fm_max(widest, job->network->layers[i].output_stride);
+    return widest;
+}
+
+static void divide_work(prediction *job) {
+    const fm_network *network = job->network;
+    const fm_layer *layers = network->layers;
+    int64_t count = job->inputs.count;
+    double work = FM_MOVE_WORK * (double)count * (double)(layers->inputs + 4 * fm_last_layer(network)->outputs);
+    job->block_rows = BLOCK_ROWS;
+    for (const fm_layer *layer = layers; layer < layers + job->end; layer++) {
+        work += layer->work * (double)(layer->wide ? fm_max(count, ROWS_TO_PAY_FOR_WEIGHTS) : count);
+        if (layer->wide) job->block_rows = WIDE_BLOCK_ROWS;
+    }
+    job->workers = fm_plan_workers(job->context, work * sizeof(fm_real) / 4);
+
+    bool computes = false;
+    for (job->front = 0; job->front < job->end && layers[job->front].spec.kind != FM_DENSE; job->front++)
+        computes |= !layers[job->front].type->training_only;
+    if (!computes) job->front = 0;
+    if (job->front) {
+        int64_t fitting = BLOCK_BYTES / (int64_t)sizeof(fm_real) / layers[job->front - 1].output_stride;
+        job->block_rows = fm_max(1, fm_min(job->block_rows, fitting));
+    }
+    job->divides_layers = count <= job->block_rows && fm_too_few_to_divide(count, job->workers);
+    int64_t tasks = job->divides_layers ? 1 : fm_round_up(fm_ceil_divide(count, job->block_rows), job->workers);
+    if (tasks < 8 * job->workers) job->block_rows = fm_max(1, fm_ceil_divide(count, fm_max(1, tasks)));
+    job->front_rows = job->front ? fm_rows_in_cache(network, 0, job->front, job->block_rows) : job->block_rows;
+}
+
+static void open_workspace(const prediction *job, fm_arena *arena, workspace *space) {
+    const fm_layer *layers = job->network->layers;
+    space->feed = fm_open_feed(arena, layers, job->inputs, job->front_rows);
+    space->row = FM_TAKE(arena, double, space->feed.stride);
+    if (job->front) space->features = FM_TAKE(arena, fm_real, job->block_rows * layers[job->front - 1].output_stride);
+    for (int turn = 0; turn < 2; turn++) {
+        space->images[turn] = FM_TAKE(arena, fm_real, job->front_rows * widest_output(job, 0, job->front));
+        space->values[turn] = FM_TAKE(arena, fm_real, job->block_rows * widest_output(job, job->front, job->end));
+    }
 }
 
 fm_status fm_network_predict(fm_context *context, const fm_network *network, fm_selection inputs, fm_readout readout,
                              void *out) {
-    const fm_layer *first = network->layers;
-    double work = network->work + FM_FEED_WORK * (double)(first->inputs + 4 * fm_last_layer(network)->outputs);
-    int workers = fm_plan_workers(context, work * (double)inputs.count * sizeof(fm_real) / 4);
-    prediction job = {context, network, inputs, readout, out, .block_rows = BLOCK_ROWS};
-    int64_t widest = 0;
-    for (const fm_layer *layer = first; layer <= fm_last_layer(network); layer++) {
-        widest = fm_max(widest, layer->output_stride);
-        if (layer->wide) job.block_rows = WIDE_BLOCK_ROWS;
-    }
-    job.block_rows = fm_max(1, fm_min(job.block_rows, fm_ceil_divide(inputs.count, workers)));
-
+    prediction job = {context, network, inputs, readout, out, .end = network->count - (readout == FM_HIDDEN)};
+    divide_work(&job);
     fm_arena arena = {0};
-    job.workspaces = FM_TAKE(&arena, workspace, workers);
-    for (int worker = 0; worker < workers && !arena.failed; worker++) {
-        workspace *space = &job.workspaces[worker];
-        space->feed = fm_open_feed(&arena, first, inputs.matrix, job.block_rows);
-        for (int turn = 0; turn < 2; turn++) space->values[turn] = FM_TAKE(&arena, fm_real, job.block_rows * widest);
-        space->row = FM_TAKE(&arena, double, space->feed.stride);
+    job.workspaces = FM_TAKE(&arena, workspace, job.workers);
+    job.scratches = FM_TAKE(&arena, fm_real *, job.workers);
+    for (int worker = 0; worker < job.workers && !arena.failed; worker++) {
+        if (worker == 0 || !job.divides_layers) open_workspace(&job, &arena, &job.workspaces[worker]);
+        job.scratches[worker] = FM_TAKE(&arena, fm_real, fm_scratch_size(network, 0, job.end, job.front_rows));
     }
     int64_t tasks = fm_ceil_divide(inputs.count, job.block_rows);
-    fm_status status = arena.failed ? FM_NO_MEMORY : fm_parallel_for(context, workers, tasks, predict_block, &job);
+    fm_status status = arena.failed         ? FM_NO_MEMORY
+                       : job.divides_layers ? fm_with_team(context, job.workers, predict_alone, &job)
+                                            : fm_parallel_for(context, job.workers, tasks, predict_block, &job);
     fm_arena_free(&arena);
     return status;
 }

@@ -88,7 +88,6 @@ static void gradient(const fm_layer *layer, const fm_block *block, fm_real *vect
 void fm_plan_thin(fm_layer *layer) {
     static const fm_layer_type type = {forward, backward, gradient, .training_only = false};
     layer->type = &type;
-    layer->output_stride = layer->outputs;
     layer->weights.transposed = true;
     layer->work = 4 * (double)layer->inputs * (double)layer->outputs; /* it is bound by loads */
 }

@@ -2,9 +2,9 @@
  *
  * A batch goes through the network in passes, and a pass is cut into shares of rows. A task carries a share, block by
  * block, through a run of narrow layers, and adds their gradient to the share's own. At a wide layer the shares meet,
- * and tasks divide its units. Last, tasks take slices of the parameters: they sum the shares' gradients or compute the
- * wide layers', and update each tile while it is in cache. The problem's shape fixes all that decides an order of
- * addition. */
+ * and tasks divide its units. They also meet, to pool their sums, at a layer that needs the whole batch. Last, tasks
+ * take slices of the parameters: they sum the shares' gradients or compute the wide layers', and update each tile while
+ * it is in cache. The problem's shape fixes all that decides an order of addition. */
 #ifndef FM_TRAINER_H
 #define FM_TRAINER_H
 
@@ -14,6 +14,7 @@
 /* The values and deltas that lie between two layers. Those that stay within one task are the worker's own. */
 typedef struct {
     fm_real *values, *deltas;
+    fm_real *memo; /* of the layer before */
     bool own_values, own_deltas;
     fm_real *delta_panels; /* a wide layer's deltas again, because a column of long rows overflows the TLB */
 } fm_boundary;
@@ -35,7 +36,7 @@ typedef struct {
     const int64_t *rows;
     int64_t count, first_in_batch;
     double divisor; /* of the batch's objective */
-    bool training;
+    bool training;  /* or else only evaluating */
     int64_t step;
 } fm_pass;
 
@@ -45,14 +46,20 @@ struct fm_trainer {
     fm_training training;
     int64_t *order;
 
-    int64_t pass_rows, share_rows, block_rows, shares, slices;
-    int64_t tail; /* the layer after the last wide one */
+    int64_t pass_rows, share_rows, shares, slices;
+    bool meets, has_wide;          /* whether the shares meet anywhere, and whether at a wide layer */
+    int64_t tail;                  /* the first layer after their last meeting */
+    int64_t block_rows, tail_rows; /* in a block before that, and from there on */
+    int64_t first_trained;         /* the way back ends at this layer */
     double step_work;
 
     fm_workspace shared, *workspaces;
     int workspace_count;
     fm_feed columns;   /* of a sparse pass */
     fm_tally *tallies; /* for each share, and for each slice */
+
+    double *sums; /* for each share, of the layer that is being measured */
+    int64_t sum_stride;
 
     fm_context *context;
     int workers;
@@ -79,6 +86,7 @@ enum { FM_TILE_INPUTS = 48, FM_TILE_VALUES = FM_TILE_INPUTS * FM_PANEL };
 #define fm_evaluate_all FM_TYPED(fm_evaluate_all)
 #define fm_ready_workers FM_TYPED(fm_ready_workers)
 #define fm_block_at FM_TYPED(fm_block_at)
+#define fm_prepare_layers FM_TYPED(fm_prepare_layers)
 #define fm_run_pass FM_TYPED(fm_run_pass)
 #define fm_learn FM_TYPED(fm_learn)
 
@@ -91,6 +99,9 @@ fm_status fm_ready_workers(fm_trainer *trainer, int workers);
 
 /* A layer's view of `count` rows of the pass. */
 fm_block fm_block_at(const fm_trainer *trainer, int worker, int64_t layer, int64_t first, int64_t count);
+
+/* Brings what the layers derive from their parameters up to date. */
+fm_status fm_prepare_layers(fm_trainer *trainer);
 
 /* Forward and back. Each share adds to its loss and its gradient, which the batch's first pass starts. */
 fm_status fm_run_pass(fm_trainer *trainer);

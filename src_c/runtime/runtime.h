@@ -19,6 +19,13 @@ static inline int64_t fm_max(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t fm_ceil_divide(int64_t count, int64_t size) { return (count + size - 1) / size; }
 static inline int64_t fm_round_up(int64_t count, int64_t size) { return fm_ceil_divide(count, size) * size; }
 
+/* The greatest that is at most `limit`, and at least 1. */
+static inline int64_t fm_power_of_two_below(double limit) {
+    int64_t power = 1;
+    while (2 * power <= limit) power *= 2;
+    return power;
+}
+
 /* Unlike fmin and fmax, these are one instruction. */
 static inline double fm_smaller(double a, double b) { return a < b ? a : b; }
 static inline double fm_larger(double a, double b) { return a > b ? a : b; }

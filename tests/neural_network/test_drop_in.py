@@ -126,6 +126,22 @@ def test_one_class_is_always_predicted():
     assert model.predict_proba(X[:1]).tolist() == [[1]]
 
 
+@pytest.mark.parametrize("kind", ["binary", "multilabel"])
+def test_a_model_can_be_put_together_from_scikit_learns(kind):
+    X = labelled()[0]
+    ours, theirs = twins(MLPClassifier)
+    theirs.fit(X, TARGETS[kind][1](X))
+    for name in ("coefs_", "intercepts_", "out_activation_", "classes_"):
+        setattr(ours, name, getattr(theirs, name))
+    assert_array_equal(ours.predict(X), theirs.predict(X))
+    assert ours.partial_fit(X, TARGETS[kind][1](X), classes=theirs.classes_).loss_ < theirs.loss_
+
+
+def test_labels_of_minus_one_and_one():
+    X, model = labelled()[0], twins(MLPClassifier)[0]
+    assert_array_equal(model.fit(X, np.sign(X)).predict(X), model.fit(X, X > 0).predict(X))
+
+
 def test_weights_can_be_replaced_but_not_edited():
     X, y = wavy()
     ours, theirs = (each.fit(X, y) for each in twins(MLPRegressor))
@@ -133,8 +149,10 @@ def test_weights_can_be_replaced_but_not_edited():
         model.predict(X)
         model.coefs_[1] = 2 * model.coefs_[1]
         model.intercepts_ = [biases + 1 for biases in model.intercepts_]
-        model.predict(X)
-        model.intercepts_[-1] = np.array([5.0])
+        held = model.intercepts_
+        for value in (4.0, 5.0):
+            model.predict(X)
+            held[-1] = np.array([value])
     assert_allclose(ours.predict(X), theirs.predict(X))
     with pytest.raises(ValueError, match="read-only"):
         ours.intercepts_[-1][0] = 0

@@ -61,6 +61,28 @@ def test_a_warm_start_on_new_targets_is_not_held_to_the_old_best(early_stopping)
     assert model.n_iter_ > 21
 
 
+def test_a_warm_start_on_new_features_is_not_held_to_the_old_best():
+    X, y = labelled(classes=3, noise=0)
+    model = MLPClassifier(max_iter=5, warm_start=True, early_stopping=True, learning_rate_init=0.05, random_state=0)
+    model.fit(X, y).set_params(max_iter=200).fit(-X, y)
+    assert model.score(-X, y) > 0.8
+
+
+def test_an_adaptive_schedule_starts_afresh_once_it_has_converged():
+    X, y = wavy()
+    model = MLPRegressor(
+        solver="sgd", learning_rate="adaptive", learning_rate_init=0.01, max_iter=2000, warm_start=True, random_state=0
+    )
+    assert model.fit(X, y).fit(X, -y).score(X, -y) > 0.8
+
+
+def test_assigned_weights_of_another_width_resume():
+    X, y = wavy()
+    model, other = (MLPRegressor(hidden_layer_sizes=width, warm_start=True, max_iter=9).fit(X, y) for width in (5, 7))
+    model.coefs_, model.intercepts_ = other.coefs_, other.intercepts_
+    assert model.set_params(hidden_layer_sizes=7).fit(X, y).loss_ < other.loss_
+
+
 def test_the_solver_can_change_between_calls():
     X, y = wavy()
     model, losses = MLPRegressor(warm_start=True, max_iter=10, random_state=0), []

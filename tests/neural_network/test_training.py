@@ -7,10 +7,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import labelled, wavy
 from sklearn.base import clone
 from sklearn.callback import ScoringMonitor
+from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
 
 from fastml._core import native
-from fastml._engine import Examples, Training, Vector, dense_layers, interleave
+from fastml._engine import Examples, Training, Vector, dense_layers, features, interleave
 from fastml.neural_network import MLPClassifier, MLPRegressor
 from fastml.ops import loss_and_gradient
 
@@ -70,7 +71,7 @@ def test_dropouts_gradient(widths, activation, cpu_level):
     rng = np.random.default_rng(0)
     examples = Examples(rng.standard_normal((40, 5)), rng.standard_normal((40, widths[-1])))
     layers = dense_layers(widths[1:], activation, "identity", dropout=0.4)
-    trainer = native.Trainer(layers, 5, np.dtype(float), examples, Training(0, 0, False, batch_size=40))
+    trainer = native.Trainer(layers, features(5), np.dtype(float), examples, Training(0, 0, False, batch_size=40))
 
     def step(parameters):
         trainer.write(Vector.PARAMETERS, parameters)
@@ -182,8 +183,38 @@ def test_scikit_learns_own_callback_works():
 @pytest.mark.parametrize("options", [{}, {"max_iter": 2}, {"activation": "tanh"}, {"early_stopping": True}], ids=str)
 def test_divergence_is_an_error(dtype, options):
     X, y = wavy(1000)
-    with pytest.raises(ValueError, match=r"diverged.*learning_rate_init=10.*features' scale"):
+    with pytest.raises(ValueError, match=r"diverged.*learning_rate_init is 10.*features' scale"):
         MLPRegressor(solver="sgd", learning_rate_init=10, **options).fit(X.astype(dtype), 1e4 + y)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("alpha", [0, 1e-4])
+def test_a_blow_up_that_leaves_finite_weights_is_an_error(seed, alpha):
+    with pytest.raises(ValueError, match="diverged"):
+        MLPRegressor(solver="sgd", alpha=alpha, random_state=seed).fit(*load_diabetes(scaled=False, return_X_y=True))
+
+
+def test_early_stopping_does_not_hide_a_blow_up():
+    with pytest.raises(ValueError, match="diverged"):
+        MLPRegressor(solver="sgd", activation="tanh", early_stopping=True, learning_rate_init=1, random_state=0).fit(
+            *wavy()
+        )
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_lbfgs_backs_away_from_an_overflow(seed):
+    X = labelled(features=5)[0].astype(np.float32)
+    counts = np.random.default_rng(0).poisson(np.exp(X[:, 0] / 2 + 4))
+    assert MLPRegressor("poisson", solver="lbfgs", random_state=seed).fit(X, counts).score(X, counts) > 0.9
+
+
+def test_weights_hold_in_a_stream_of_single_rows():
+    model = MLPClassifier(
+        (), class_weight={0: 1, 1: 9}, solver="sgd", momentum=0, learning_rate_init=0.1, random_state=0
+    )
+    for row in range(600):
+        model.partial_fit([[0]], [row % 2], classes=[0, 1])
+    assert_allclose(model.predict_proba([[0]])[0, 1], 0.9, atol=0.02)
 
 
 def test_a_loss_that_is_huge_from_the_start_is_no_divergence():
@@ -210,7 +241,9 @@ X, Y = labelled(40, classes=3)
         (lambda: MLPClassifier(solver="lbfgs").fit(X, Y, X_val=X, y_val=Y), "X_val does not work"),
         (lambda: MLPClassifier().fit(X, Y, X_val=X), "together"),
         (lambda: MLPClassifier().fit(X, Y, X_val=X * np.nan, y_val=Y), "X_val contains NaN"),
-        (lambda: MLPClassifier().fit(X, Y, X_val=X, y_val=Y + 1), "classes not in"),
+        (lambda: MLPClassifier().fit(X, Y, X_val=X, y_val=Y + 1), "y_val` has classes not in"),
+        (lambda: MLPClassifier().fit(X, Y, X_val=X[:, :2], y_val=Y), "X_val has 2 features"),
+        (lambda: MLPClassifier().fit(X, Y, 1e307 + Y), "sample_weight reaches"),
         (lambda: MLPClassifier(early_stopping=True).fit(X[:5], Y[:5]), "validation set is too small"),
         (lambda: MLPClassifier(early_stopping=True).partial_fit(X, Y, classes=Y), "early_stopping"),
         (lambda: MLPClassifier().partial_fit(X, Y), "classes must be passed"),

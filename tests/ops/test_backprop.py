@@ -106,6 +106,10 @@ def test_a_failed_step_changes_nothing():
     with pytest.raises(ValueError, match="in place"):
         backprop_step([[1.0]], [0], [weights], [[0.0]], 1.0)
     assert_array_equal(weights, [[1e200]])
+    narrow = np.ones((1, 1), np.float32)
+    with pytest.raises(ValueError, match="diverged"):
+        backprop_step([[1e20]], [0], [narrow], [biases], 1.0)
+    assert (narrow, biases) == (1, 0)
 
 
 @pytest.mark.parametrize(

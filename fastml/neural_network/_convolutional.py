@@ -1,0 +1,202 @@
+"""The architecture of the convolutional estimators: images in, and a list of layers."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from fastml._base import check_features
+from fastml._engine import ACTIVATIONS, Arrays, Examples, LayerKind, LayerSpec, Readout, Reals, Shape, precision_of
+from fastml._memory import require_memory
+from fastml._parameters import BOOLEAN, NONE, Rule, one_of
+from fastml._types import Data, Matrix
+from fastml._windows import MARGIN
+from fastml.neural_network._architecture import Architecture, as_image, default_layers
+from fastml.neural_network._images import (
+    check_same_shape,
+    flatten,
+    looks_unscaled,
+    refuse_channels_first,
+    with_channels,
+)
+from fastml.neural_network._layers import Dense, Dropout, Layer
+from fastml.neural_network._network import COPIES_OF_THE_WEIGHTS, NetworkEstimator
+from fastml.neural_network._options import AT_LEAST_ONE, TRAINING_RULES
+from fastml.neural_network._predictor import NetworkPredictor
+
+
+def _is_list_of(test: Any, values: Any) -> bool:
+    return isinstance(values, (list, tuple)) and all(map(test, values))
+
+
+RULES = TRAINING_RULES | {
+    "layers": NONE | Rule("a list of layers", lambda layers: _is_list_of(lambda each: isinstance(each, Layer), layers)),
+    "input_shape": NONE
+    | Rule("one to three sizes", lambda shape: _is_list_of(AT_LEAST_ONE.allows, shape) and 1 <= len(shape) <= 3),
+    "random_shift": MARGIN,
+    "random_flip": BOOLEAN | one_of("horizontal", "vertical", "both"),
+}
+
+
+class Convolutional(NetworkEstimator):
+    _weight_lists = ("coefs_", "intercepts_", "running_variances_", "running_means_")
+    _model_attributes: ClassVar[frozenset[str]] = NetworkEstimator._model_attributes | {
+        *_weight_lists,
+        "layers_",
+        "input_shape_",
+    }
+    _auto_batch_size = 32
+
+    layers: Sequence[Layer] | None
+    input_shape: tuple[int, ...] | None
+    random_shift: int
+    random_flip: bool | str
+
+    layers_: tuple[Layer, ...]
+    input_shape_: tuple[int, ...]
+    running_variances_: Arrays
+    running_means_: Arrays
+    _first_pixels: str  # "bytes" that were scaled, or other values that were "small" or "large"
+
+    def summary(self) -> str:
+        """A table of the layers, with the shape of each one's output and its number of trained parameters."""
+        check_is_fitted(self)
+        return self._architecture().summary()
+
+    def filters(self, layer: int = 0) -> Reals:
+        """The weights of `layers_[layer]`: (height, width, in, out) for `Conv2D`, and (size, in, out) for `Conv1D`."""
+        stage = self._stage_number(layer)
+        trained = [weights for weights in self._architecture().weights if weights.trained]
+        for weights, array in zip(trained, self.coefs_, strict=True):
+            if weights.stage == stage and weights.spec.kind == LayerKind.CONVOLUTION:
+                return array
+        raise ValueError(f"layers_[{layer}] is {self.layers_[layer]!r}, which has no filters.")
+
+    def feature_maps(self, X: Data, layer: int = 0) -> Reals:
+        """The output of `layers_[layer]` for each image, in the shape that `summary` shows."""
+        stage, architecture = self._stage_number(layer), self._architecture()
+        arrays = 2 * sum(weights.stage <= stage for weights in architecture.weights)
+        front = NetworkPredictor(architecture.specs(stage + 1), architecture.input, self._parameters()[:arrays], [])
+        X = self._read_X(X, reset=False)
+        precision = precision_of(X.dtype, self.coefs_[-1].dtype)
+        shape = architecture.stages[stage].shape
+        require_memory(X.shape[0] * math.prod(shape) * precision.itemsize, "The feature maps", "Pass fewer images.")
+        return front[precision].predict(X, Readout.UNITS, self.n_jobs, self._input_scale(X)).reshape(-1, *shape)
+
+    def _stage_number(self, layer: int) -> int:
+        check_is_fitted(self)
+        if not (isinstance(layer, (int, np.integer)) and -len(self.layers_) <= layer < len(self.layers_)):
+            raise ValueError(f"layer must be the index of one of the {len(self.layers_)} layers_. Got {layer!r}.")
+        return int(layer) % len(self.layers_)
+
+    def _read_X(self, X: Data, reset: bool) -> Matrix:
+        rows, shape = flatten(X)
+        if not reset:
+            if shape and shape != self.input_shape_:
+                check_same_shape(shape, self.input_shape_, "this network was fitted on")
+            return check_features(self, rows)
+        matrix = check_features(self, rows, reset=True)
+        dimensions = next((layer._dimensions for layer in self.layers or () if layer._dimensions), None)
+        if not self.input_shape:
+            refuse_channels_first(shape or ())
+        fitted = with_channels(tuple(map(int, self.input_shape or shape or matrix.shape[1:])), dimensions)
+        if shape:
+            check_same_shape(shape, fitted, "input_shape has")
+        elif math.prod(fitted) != matrix.shape[1]:
+            raise ValueError(
+                f"X has {matrix.shape[1]} features, but input_shape={self.input_shape} needs {math.prod(fitted)}."
+            )
+        pixels = "bytes" if matrix.dtype == np.uint8 else "large" if looks_unscaled(matrix) else "small"
+        self._store(input_shape_=fitted, _first_pixels=pixels)
+        return matrix
+
+    def _input_scale(self, X: Matrix) -> float:
+        """Pixels are brought to the scale that the first images had, whatever their dtype."""
+        if X.dtype == np.uint8:
+            return 1 if self._first_pixels == "large" else 1 / 255
+        if self._first_pixels == "bytes" and X.dtype.kind == "f" and looks_unscaled(X):
+            raise ValueError(
+                "This network was fitted on uint8 images, which it scaled to 0..1, but X has floats far above 1. "
+                "Pass uint8, or divide X by 255."
+            )
+        return 1 / 255 if self._first_pixels == "bytes" and X.dtype.kind in "iu" else 1
+
+    def _randomness(self) -> dict[str, Any]:
+        drops = self.dropout or any(isinstance(layer, Dropout) and layer.rate for layer in self.layers or ())
+        return {"dropout": drops, "random_shift": self.random_shift, "random_flip": self.random_flip}
+
+    def _augmentation(self) -> dict[str, Any]:
+        flip = self.random_flip if isinstance(self.random_flip, str) else "horizontal" if self.random_flip else None
+        if self.random_shift >= max(self.input_shape_[:-1]):
+            raise ValueError(f"random_shift={self.random_shift} would move images of {self.input_shape_} out of view.")
+        return {
+            "max_shift": self.random_shift,
+            "flip_across": flip in ("horizontal", "both"),
+            "flip_down": flip in ("vertical", "both"),
+        }
+
+    def _architecture(self, dropout: float = 0) -> Architecture:
+        layers = list(self.layers_)
+        if dropout:
+            places = [i + 1 for i, layer in enumerate(layers) if isinstance(layer, Dense)] or [len(layers)]
+            for place in reversed(places):
+                layers.insert(place, Dropout(dropout))
+        return Architecture(layers, self.input_shape_, self.n_outputs_, self.out_activation_)
+
+    def _plan_layers(self, resuming: bool) -> tuple[list[LayerSpec], Shape]:
+        before = (
+            [weights.shape for weights in self._architecture().weights]
+            if resuming and hasattr(self, "layers_")
+            else None
+        )
+        self._store(layers_=default_layers(self.input_shape_) if self.layers is None else tuple(self.layers))
+        if before not in (None, [weights.shape for weights in self._architecture().weights]):
+            raise ValueError("The layers differ from those of the network to resume. Fit it without warm_start.")
+        return self._architecture(self.dropout).specs(), as_image(self.input_shape_)
+
+    def _initial_parameters(self, random: np.random.RandomState, examples: Examples) -> Arrays:
+        architecture, dtype = self._architecture(), precision_of(examples.X.dtype, np.dtype(np.float32))
+        # Normalising holds a whole batch's values and deltas. Otherwise it is a few images'.
+        whole = any(not weights.trained for weights in architecture.weights)
+        rows = self._batch_rows(examples.size) if whole else min(examples.size, 16)
+        values = 2 * rows * sum(math.prod(spec.output) for spec in architecture.specs())
+        values += COPIES_OF_THE_WEIGHTS * sum(math.prod(weights.shape) for weights in architecture.weights)
+        require_memory(values * dtype.itemsize, "Training this network", "Pool more, or use smaller images or batches.")
+        return architecture.initial_parameters(random, dtype)
+
+    def _parameters(self) -> Arrays:
+        described = self._architecture().weights
+        for trained, names in ((True, self._weight_lists[:2]), (False, self._weight_lists[2:])):
+            shapes = [weights.shape for weights in described if weights.trained == trained]
+            for name, expected in zip(names, (shapes, [shape[-1:] for shape in shapes]), strict=True):
+                arrays = [np.asarray(array) for array in getattr(self, name, [])]
+                if [array.shape for array in arrays] != expected or any(
+                    array.dtype.kind not in "fiub" for array in arrays
+                ):
+                    raise ValueError(f"The model is damaged: {name} must hold real arrays of shapes {expected}.")
+        lists = [iter(getattr(self, name, [])) for name in self._weight_lists]
+        parameters = []
+        for weights in described:
+            matrices, biases = lists[:2] if weights.trained else lists[2:]
+            parameters += [np.reshape(next(matrices), (-1, weights.shape[-1])), np.asarray(next(biases))]
+        return parameters
+
+    def _weight_attributes(self, parameters: Arrays) -> dict[str, Any]:
+        lists: list[Arrays] = [[] for _ in self._weight_lists]
+        for weights, matrix, biases in zip(
+            self._architecture().weights, parameters[::2], parameters[1::2], strict=True
+        ):
+            matrices, vectors = lists[:2] if weights.trained else lists[2:]
+            matrices.append(matrix.reshape(weights.shape))
+            vectors.append(biases)
+        return dict(zip(self._weight_lists, lists, strict=True))
+
+    def _build_predictor(self) -> NetworkPredictor:
+        sound = self.out_activation_ in ACTIVATIONS and RULES["layers"].allows(self.layers_)
+        if not (sound and RULES["input_shape"].allows(self.input_shape_) and len(self.input_shape_) > 1):
+            raise ValueError("The model is damaged: its layers_, input_shape_ or out_activation_ is not valid.")
+        self._check_outputs(self.n_outputs_)
+        architecture = self._architecture()
+        return NetworkPredictor(architecture.specs(), architecture.input, self._parameters(), self._sources())
