@@ -64,7 +64,6 @@ class LayerSpec(NamedTuple):
     across: Axis = Axis()
     rate: float = 0.0
     epsilon: float = 0.0
-    direct: bool = False
 
 
 class Examples(NamedTuple):

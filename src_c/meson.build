@@ -49,6 +49,7 @@ for_each_precision = files(
   'network/engine.c',
   'network/epoch.c',
   'network/feed.c',
+  'network/grouped.c',
   'network/learn.c',
   'network/model.c',
   'network/pass.c',

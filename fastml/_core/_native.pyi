@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -80,6 +80,16 @@ def linear_train(
     class_factors: Floats,
     weights: Floats,
 ) -> NDArray[np.void]: ...
+def apply_layer(
+    direction: Direction,
+    layer: LayerSpec,
+    shape: Sequence[int],
+    out: Reals,
+    n_jobs: int | None,
+    inputs: Reals | None = None,
+    weights: Reals | None = None,
+    deltas: Reals | None = None,
+) -> Reals: ...
 
 class Network:
     dtype: np.dtype[np.floating[Any]]
@@ -90,9 +100,6 @@ class Network:
     def predict(
         self, X: Matrix, readout: Readout, n_jobs: int | None, scale: float = 1, rows: Indices | None = None
     ) -> NDArray[Any]: ...
-    def apply(
-        self, direction: Direction, inputs: Reals | None, deltas: Reals | None, out: Any, n_jobs: int | None
-    ) -> Reals: ...
 
 class Trainer(Network):
     def __init__(

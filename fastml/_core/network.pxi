@@ -21,7 +21,7 @@ cdef extern from "network/network.h" nogil:
         FM_DISTRIBUTION, FM_WINNER, FM_EACH_OVER_HALF, FM_HIDDEN
 
     ctypedef enum fm_direction:
-        FM_FORWARD, FM_BACKWARD, FM_WEIGHT_GRADIENT
+        pass
 
     ctypedef struct fm_shape:
         int64_t height, width, channels
@@ -35,12 +35,15 @@ cdef extern from "network/network.h" nogil:
         fm_activation activation
         fm_axis down, across
         double rate, epsilon
-        bint direct
+        bint winograd, grouped
 
     ctypedef struct fm_application:
         fm_direction direction
+        fm_layer_spec layer
+        fm_shape input
         int64_t rows
         const void *inputs
+        const void *weights
         const void *deltas
         void *out
 
@@ -94,7 +97,7 @@ cdef extern from "network/network.h" nogil:
         bint (*has_vector)(const fm_network *, fm_vector_name) noexcept nogil
         bint (*copy)(fm_network *, fm_vector_name, int64_t, void *, void *, bint) noexcept nogil
         fm_status (*predict)(fm_context *, const fm_network *, fm_selection, fm_readout, void *) noexcept nogil
-        fm_status (*apply)(fm_context *, fm_network *, const fm_application *) noexcept nogil
+        fm_status (*apply)(fm_context *, const fm_application *) noexcept nogil
         fm_status (*train)(fm_context *, fm_trainer *, const fm_epoch *, fm_epoch_report *) noexcept nogil
         fm_status (*evaluate)(fm_context *, fm_trainer *, fm_epoch_report *) noexcept nogil
 
@@ -119,6 +122,43 @@ cdef fm_axis axis_of(axis) except *:
     return fm_axis(axis[0], axis[1], axis[2], axis[3])
 
 
+cdef fm_layer_spec spec_of(layer) except *:
+    kind, output, activation, down, across, rate, epsilon = layer
+    return fm_layer_spec(kind, shape_of(output), activation, axis_of(down), axis_of(across), rate, epsilon, True, True)
+
+
+cdef void *address(array) except? NULL:
+    """It holds for as long as the caller keeps the array."""
+    if array is None:
+        return NULL
+    cdef Py_buffer buffer
+    PyObject_GetBuffer(array, &buffer, PyBUF_C_CONTIGUOUS)
+    PyBuffer_Release(&buffer)
+    return buffer.buf
+
+
+def apply_layer(int direction, layer, shape, out, n_jobs, inputs=None, weights=None, deltas=None):
+    """Returns `out`. `shape` is the inputs', and the caller has checked all the arrays. See fm_application."""
+    cdef fm_application asked = fm_application(
+        <fm_direction>direction,
+        spec_of(layer),
+        shape_of(shape[1:]),
+        shape[0],
+        address(inputs),
+        address(weights),
+        address(deltas),
+        address(out),
+    )
+    cdef const fm_engine *engine = &fm_engine_f32 if out.dtype == float32 else &fm_engine_f64
+    cdef Job job = Job.__new__(Job, n_jobs)
+    cdef fm_status status
+    if asked.rows:
+        with nogil:
+            status = engine.apply(job.open(), &asked)
+        job.close(status)
+    return out
+
+
 cdef class Network:
     """Layers and their parameters in the core, which start at zero. See network.h."""
 
@@ -139,11 +179,9 @@ cdef class Network:
         cdef bytearray memory = bytearray(count * sizeof(fm_layer_spec))
         cdef fm_layer_spec *specs = <fm_layer_spec *><char *>memory
         for i in range(count):
-            kind, output, activation, down, across, rate, epsilon, direct = layers[i]
-            specs[i] = fm_layer_spec(
-                kind, shape_of(output), activation, axis_of(down), axis_of(across), rate, epsilon, direct
-            )
-        self.network = self.engine.new_network(specs, count, shape_of(input_shape), training.batch_size if training else 0)
+            specs[i] = spec_of(layers[i])
+        cdef int64_t batch_size = training.batch_size if training else 0
+        self.network = self.engine.new_network(specs, count, shape_of(input_shape), batch_size)
         if not self.network:
             raise MemoryError()
 
@@ -224,35 +262,6 @@ cdef class Network:
         PyBuffer_Release(&out)
         job.close(status)
         return result
-
-    def apply(self, int direction, inputs, deltas, out, n_jobs):
-        """Run a network of one layer on C-contiguous arrays of its dtype, and return `out`. See fm_application."""
-        cdef int64_t rows = len(out if direction == FM_BACKWARD else inputs)
-        cdef fm_application job = fm_application(
-            <fm_direction>direction,
-            rows,
-            self.address(inputs, rows * self.inputs),
-            self.address(deltas, rows * self.outputs),
-            self.address(out, rows * (self.inputs if direction == FM_BACKWARD else self.outputs)),
-        )
-        cdef Job call = Job.__new__(Job, n_jobs)
-        cdef fm_status status
-        if rows:
-            with nogil:
-                status = self.engine.apply(call.open(), self.network, &job)
-            call.close(status)
-        return out
-
-    cdef void *address(self, array, int64_t size) except? NULL:
-        """It holds for as long as the caller keeps the array."""
-        if array is None:
-            return NULL
-        if array.size != size or array.dtype != self.dtype:
-            raise ValueError(f"Expected {size} values of {self.dtype}, but got {array.size} of {array.dtype}.")
-        cdef Py_buffer buffer
-        PyObject_GetBuffer(array, &buffer, PyBUF_C_CONTIGUOUS)
-        PyBuffer_Release(&buffer)
-        return buffer.buf
 
 
 cdef class Trainer(Network):

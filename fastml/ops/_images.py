@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastml._core import native
-from fastml._engine import Direction, LayerKind, LayerSpec, Reals, Shape, Vector, precision_of
+from fastml._engine import Direction, LayerKind, LayerSpec, Reals, Shape, precision_of
 from fastml._parameters import COUNT, NONE, RUN_RULES, Rule, check_parameters
 from fastml._windows import LENGTHS, PADDINGS, Pair, window_spec
 
@@ -25,9 +25,6 @@ _RULES = {
     "n_jobs": RUN_RULES["n_jobs"],
 }
 _AXES = {"weights": "(height, width, in_channels, out_channels)", "columns": "(n_pixels, window_size)"}
-
-# Winograd's transform of a kernel costs about what its products save on this many output pixels.
-_PIXELS_TO_REPAY_WINOGRAD = 128
 
 
 def _read(function: str, arguments: dict[str, Any], *names: str) -> list[Reals]:
@@ -55,22 +52,16 @@ def _check_shape(name: str, array: NDArray[Any], expected: tuple[int, ...]) -> N
 
 
 def _convolution(
-    shape: Sequence[int], kernel: Sequence[int], dtype: np.dtype[Any], stride: Pair, padding: Pair | str, dilation: Pair
-) -> tuple[native.Network, tuple[int, ...]]:
-    """A network for it, and the shape of its output."""
+    shape: Sequence[int], kernel: Sequence[int], stride: Pair, padding: Pair | str, dilation: Pair
+) -> tuple[LayerSpec, tuple[int, ...]]:
+    """The layer, and the shape of its output."""
     if 0 in kernel or kernel[2] != shape[3]:
         raise ValueError(
             f"The images have {shape[3]} channels, but the weights' shape is {tuple(kernel)}: {_AXES['weights']}."
         )
     size = (kernel[0], kernel[1])
     spec = window_spec(LayerKind.CONVOLUTION, _image(shape), kernel[3], size, stride or 1, padding, dilation)
-    direct = shape[0] * spec.output.height * spec.output.width < _PIXELS_TO_REPAY_WINOGRAD
-    return native.Network([spec._replace(direct=direct)], _image(shape), dtype), (shape[0], *spec.output)
-
-
-def _load(network: native.Network, weights: Reals) -> None:
-    filters = weights.shape[-1]
-    network.write(Vector.PARAMETERS, [weights.reshape(-1, filters), np.zeros(filters, weights.dtype)])
+    return spec, (shape[0], *spec.output)
 
 
 def conv2d(
@@ -85,7 +76,7 @@ def conv2d(
 ) -> Reals:
     """Convolve images as neural networks do, without flipping the kernel.
 
-    The work is in float32 if both arrays are, and otherwise in float64. NaN in `x` spreads as it does in a sum.
+    The work is in float32 if both arrays are, and otherwise in float64. A NaN reaches the outputs that read it.
 
     Parameters
     ----------
@@ -114,15 +105,13 @@ def conv2d(
            [20., 24.]])
     """
     x, weights = _read("conv2d", locals(), "x", "weights")
-    network, shape = _convolution(x.shape, weights.shape, x.dtype, stride, padding, dilation)
-    _load(network, weights)
-    if out is None:
-        return network.apply(Direction.FORWARD, x, None, np.empty(shape, x.dtype), n_jobs)
+    spec, shape = _convolution(x.shape, weights.shape, stride, padding, dilation)
+    out = np.empty(shape, x.dtype) if out is None else out
     if not (isinstance(out, np.ndarray) and out.shape == shape and out.dtype == x.dtype and out.flags.writeable):
         raise ValueError(f"out must be a writeable {x.dtype} array of shape {shape}.")
-    if out.flags.carray and not np.may_share_memory(out, x):
-        return network.apply(Direction.FORWARD, x, None, out, n_jobs)
-    out[...] = network.apply(Direction.FORWARD, x, None, np.empty(shape, x.dtype), n_jobs)
+    if out.flags.carray and not (np.may_share_memory(out, x) or np.may_share_memory(out, weights)):
+        return native.apply_layer(Direction.FORWARD, spec, x.shape, out, n_jobs, x, weights)
+    out[...] = native.apply_layer(Direction.FORWARD, spec, x.shape, np.empty(shape, x.dtype), n_jobs, x, weights)
     return out
 
 
@@ -144,10 +133,10 @@ def conv2d_input_gradient(
     array([ 1., 12., 20.])
     """
     gradient, weights = _read("conv2d_input_gradient", locals(), "gradient", "weights")
-    network, shape = _convolution(input_shape, weights.shape, weights.dtype, stride, padding, dilation)
+    spec, shape = _convolution(input_shape, weights.shape, stride, padding, dilation)
     _check_shape("gradient", gradient, shape)
-    _load(network, weights)
-    return network.apply(Direction.BACKWARD, None, gradient, np.empty(input_shape, weights.dtype), n_jobs)
+    out = np.empty(input_shape, weights.dtype)
+    return native.apply_layer(Direction.BACKWARD, spec, input_shape, out, n_jobs, weights=weights, deltas=gradient)
 
 
 def conv2d_weight_gradient(
@@ -169,12 +158,10 @@ def conv2d_weight_gradient(
     """
     gradient, x = _read("conv2d_weight_gradient", locals(), "gradient", "x")
     kernel = (*np.broadcast_to(kernel_size, 2).tolist(), x.shape[3], gradient.shape[3])
-    network, shape = _convolution(x.shape, kernel, x.dtype, stride, padding, dilation)
+    spec, shape = _convolution(x.shape, kernel, stride, padding, dilation)
     _check_shape("gradient", gradient, shape)
-    if not len(x):
-        return np.zeros(kernel, x.dtype)
-    network.apply(Direction.WEIGHT_GRADIENT, x, gradient, None, n_jobs)
-    return network.read(Vector.GRADIENT)[0].reshape(kernel)
+    out = np.zeros(kernel, x.dtype)
+    return native.apply_layer(Direction.WEIGHT_GRADIENT, spec, x.shape, out, n_jobs, x, deltas=gradient)
 
 
 def _pool(function: str, kind: LayerKind, arguments: dict[str, Any]) -> Reals:
@@ -182,11 +169,13 @@ def _pool(function: str, kind: LayerKind, arguments: dict[str, Any]) -> Reals:
     x, *gradient = _read(function, arguments, *(name for name in ("x", "gradient") if name in arguments))
     size, image = arguments["size"], _image(x.shape)
     spec = window_spec(kind, image, image.channels, size, arguments["stride"] or size)
-    network, shape = native.Network([spec], image, x.dtype), (len(x), *spec.output)
+    shape, n_jobs = (len(x), *spec.output), arguments["n_jobs"]
     if not gradient:
-        return network.apply(Direction.FORWARD, x, None, np.empty(shape, x.dtype), arguments["n_jobs"])
+        return native.apply_layer(Direction.FORWARD, spec, x.shape, np.empty(shape, x.dtype), n_jobs, x)
     _check_shape("gradient", gradient[0], shape)
-    return network.apply(Direction.BACKWARD, x, gradient[0], np.empty_like(x), arguments["n_jobs"])
+    return native.apply_layer(
+        Direction.BACKWARD, spec, x.shape, np.empty(x.shape, x.dtype), n_jobs, x, deltas=gradient[0]
+    )
 
 
 def max_pool2d(x: ArrayLike, size: Pair = 2, stride: Pair | None = None, *, n_jobs: int | None = None) -> Reals:
@@ -258,8 +247,7 @@ def im2col(
     """
     (x,) = _read("im2col", locals(), "x")
     spec, shape = _patches(x.shape, kernel_size, stride, padding, dilation)
-    out = np.empty(shape, x.dtype)
-    return native.Network([spec], _image(x.shape), x.dtype).apply(Direction.FORWARD, x, None, out, n_jobs)
+    return native.apply_layer(Direction.FORWARD, spec, x.shape, np.empty(shape, x.dtype), n_jobs, x)
 
 
 def col2im(
@@ -283,4 +271,4 @@ def col2im(
     spec, shape = _patches(input_shape, kernel_size, stride, padding, dilation)
     _check_shape("columns", columns, shape)
     out = np.empty(input_shape, columns.dtype)
-    return native.Network([spec], _image(input_shape), out.dtype).apply(Direction.BACKWARD, None, columns, out, n_jobs)
+    return native.apply_layer(Direction.BACKWARD, spec, input_shape, out, n_jobs, deltas=columns)

@@ -41,6 +41,7 @@ typedef struct {
     int64_t image_stride;
     int64_t top, left; /* where the band's first square begins, which may be outside the image */
     int64_t down, across;
+    int64_t dilation; /* so many squares in a row or column interleave, each starting a pixel after the last */
     int64_t first, count;
     fm_real *planes;
     int64_t plane_stride, square_stride; /* each a whole number of vectors */

@@ -73,6 +73,6 @@ void FM_LOOP(unpool)(const fm_pooling *pooling, const fm_real *deltas, const fm_
     fm_axis down = pooling->down, across = pooling->across;
     bool tiles = down.stride == down.size && down.size * pooling->output.height == pooling->input.height &&
                  across.stride == across.size && across.size * pooling->output.width == pooling->input.width;
-    if (!tiles) memset(in, 0, (size_t)fm_shape_size(pooling->input) * sizeof *in);
+    if (!tiles) fm_clear(in, fm_shape_size(pooling->input));
     choose_loops(pooling, true, in, (fm_real *)deltas, (fm_real *)winners);
 }

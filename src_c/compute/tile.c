@@ -117,6 +117,7 @@ FM_INLINE void run_last_rows(const fm_tile *tile, int64_t row, int64_t column, s
 
 EACH_WIDTH(DEFINE_PRODUCTS)
 DEFINE_STRIP(fetching, .vectors = FM_TILE_VECTORS, .fetches = true)
+DEFINE_STRIP(listed_fetching, .vectors = FM_TILE_VECTORS, .fetches = true, .listed = true)
 DEFINE_STRIP(squared_differences, SQUARED_DIFFERENCE, .vectors = FM_TILE_VECTORS)
 DEFINE_STRIP(absolute_differences, ABSOLUTE_DIFFERENCE, .vectors = FM_TILE_VECTORS)
 
@@ -126,7 +127,8 @@ void FM_LOOP(multiply)(const fm_tile *tile) {
     if (tile->ahead.bytes && steps) {
         /* The requests are spread over the whole product, because a burst of them would stall it. */
         fetcher ahead = {(uintptr_t)tile->ahead.start, (uintptr_t)fm_min(FM_ALIGNMENT, tile->ahead.bytes / steps + 1)};
-        for (; column + TILE_COLUMNS <= tile->columns; column += TILE_COLUMNS) fetching(tile, column, &ahead);
+        for (; column + TILE_COLUMNS <= tile->columns; column += TILE_COLUMNS)
+            (tile->a_offsets ? listed_fetching : fetching)(tile, column, &ahead);
     }
     for (; column < tile->columns; column += TILE_COLUMNS) {
         int64_t width = fm_min(TILE_COLUMNS, tile->columns - column);

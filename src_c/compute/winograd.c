@@ -82,28 +82,47 @@ FM_INLINE void run_channels(transform kind, square s, int64_t channels) {
     if ((s.lanes = (int)channels)) kind == OUTPUTS ? collect_square(s) : spread_square(kind, s);
 }
 
-/* Bit i tells whether start + i is from 0 to `size`, for i below 4. */
-FM_INLINE unsigned inside_bits(int64_t start, int64_t size) {
-    return 15u << fm_min(4, fm_max(0, -start)) & 15u >> fm_min(4, fm_max(0, start + 4 - size));
+/* A square's place along one axis, and a bit for each of its pixels that is inside the image. */
+typedef struct {
+    int64_t number, phase, start;
+    unsigned inside;
+} cursor;
+
+FM_INLINE cursor placed(int64_t number, int64_t phase, int64_t start, int64_t dilation, int64_t size) {
+    unsigned inside = 0;
+    FM_UNROLL
+    for (int i = 0; i < 4; i++) inside |= (unsigned)((uint64_t)(start + i * dilation) < (uint64_t)size) << i;
+    return (cursor){number, phase, start, inside};
+}
+
+FM_INLINE cursor cursor_at(int64_t number, int64_t origin, int64_t dilation, int64_t size) {
+    return placed(number, number % dilation, origin + 2 * number - number % dilation, dilation, size);
+}
+
+FM_INLINE cursor next(cursor c, int64_t dilation, int64_t size) {
+    bool wraps = c.phase + 1 == dilation;
+    return placed(c.number + 1, wraps ? 0 : c.phase + 1, c.start + 1 + (wraps ? dilation : 0), dilation, size);
 }
 
 FM_INLINE void run_squares(transform kind, const fm_squares *given, const fm_real *bias, bool rectify,
                            const fm_real *gate) {
     fm_squares run = *given;
-    int64_t channels = run.shape.channels, across = run.first % run.across, down = run.first / run.across % run.down;
+    int64_t channels = run.shape.channels, height = run.shape.height, width = run.shape.width, dilation = run.dilation;
     int64_t image = run.first / run.across / run.down;
+    cursor top = cursor_at(0, run.top, dilation, height), left = cursor_at(0, run.left, dilation, width);
+    cursor y = cursor_at(run.first / run.across % run.down, run.top, dilation, height);
+    cursor x = cursor_at(run.first % run.across, run.left, dilation, width);
     unsigned all = kind == INPUTS ? 15 : 3;
     for (int64_t i = 0; i < run.count; i++) {
-        int64_t y = run.top + 2 * down, x = run.left + 2 * across;
-        int64_t at = image * run.image_stride + (y * run.shape.width + x) * channels;
+        int64_t at = image * run.image_stride + (y.start * width + x.start) * channels;
         square s = {
             .corner = run.images + at,
             .plane = run.planes + i * run.square_stride,
-            .row_stride = run.shape.width * channels,
-            .pixel_stride = channels,
+            .row_stride = dilation * width * channels,
+            .pixel_stride = dilation * channels,
             .plane_stride = run.plane_stride,
-            .rows = inside_bits(y, run.shape.height) & all,
-            .columns = inside_bits(x, run.shape.width) & all,
+            .rows = y.inside & all,
+            .columns = x.inside & all,
             .bias = bias,
             .gate = gate ? gate + at : NULL,
             .rectify = rectify,
@@ -114,7 +133,9 @@ FM_INLINE void run_squares(transform kind, const fm_squares *given, const fm_rea
         } else {
             run_channels(kind, s, channels);
         }
-        if (++across == run.across && (across = 0, ++down == run.down)) down = 0, image++;
+        if ((x = next(x, dilation, width)).number < run.across) continue;
+        x = left, y = next(y, dilation, height);
+        if (y.number == run.down) y = top, image++;
     }
 }
 

@@ -3,23 +3,28 @@
 #include "network/patches.h"
 
 enum {
-    PIXELS = 192, /* in a product: their windows stay in cache while each panel of filters passes them */
-    DEPTH = 512,
+    PIXELS = 192,     /* in a product: their windows stay in cache while each panel of filters passes them */
+    WHOLE_TILES = 24, /* rows, in any strip */
+    DEPTH = 640,
+    DEEP_ENOUGH_TO_FETCH = 32,
+    BAND_BYTES = 128 << 10,
     BACKWARD_VALUES = 8192, /* of the matrix's gradient, which stay in the first-level cache until they are added up */
     LEAST_BACKWARD_PIXELS = 24,
     FINISHING_WORK = 8,
 };
 
-static void forward(const fm_layer *layer, const fm_block *block, fm_range outputs) {
+/* Meanwhile it fetches the input that comes next. */
+static void forward_band(const fm_layer *layer, const fm_block *block, fm_range outputs) {
     const fm_weights *weights = &layer->weights;
     fm_patches patches = fm_open_patches(layer, block, outputs, block->scratch);
+    fm_region ahead = fm_input_after(&patches, block);
     int64_t total = fm_count_patches(&patches), filters = weights->columns;
-    int64_t depth = fm_ceil_divide(weights->rows, fm_ceil_divide(weights->rows, DEPTH));
+    int64_t step = fm_round_up(fm_even_part(total, PIXELS), WHOLE_TILES), depth = fm_even_part(weights->rows, DEPTH);
+    ahead.bytes = weights->rows >= DEEP_ENOUGH_TO_FETCH && 1 ? ahead.bytes / fm_ceil_divide(total, step) : 0;
     bool rectifies = layer->spec.activation == FM_RELU;
-    for (int64_t first = 0; first < total; first += PIXELS) {
+    for (int64_t first = 0; first < total; first += step, ahead.start = (const char *)ahead.start + ahead.bytes) {
         fm_real *corners[PIXELS];
-        fm_grid out = {block->output + outputs.first + first * filters, fm_min(PIXELS, total - first), filters,
-                       filters};
+        fm_grid out = {block->output + outputs.first + first * filters, fm_min(step, total - first), filters, filters};
         fm_find_corners(&patches, first, out.rows, corners);
         for (int64_t column = 0; column < filters; column += FM_PANEL)
             for (int64_t k = 0; k < weights->rows; k += depth)
@@ -36,9 +41,21 @@ static void forward(const fm_layer *layer, const fm_block *block, fm_range outpu
                     .accumulate = k > 0,
                     .bias = block->parameters + weights->bias_start + column,
                     .rectify = rectifies && k + depth >= weights->rows,
+                    .ahead = column + FM_PANEL >= filters && k == 0 ? ahead : (fm_region){0},
                 });
         if (!rectifies) layer->compute->activate(layer->spec.activation, &out);
     }
+}
+
+/* A lone image goes in bands of rows, so that its padded copy stays in cache however large it is. */
+static void forward(const fm_layer *layer, const fm_block *block, fm_range outputs) {
+    int64_t rows = (outputs.end - outputs.first) / layer->grain,
+            read = layer->spec.down.stride * layer->input.width * layer->input.channels;
+    int64_t fitting =
+        fm_max(BAND_BYTES / (int64_t)sizeof(fm_real) / read, 2 * layer->spec.down.size * layer->spec.down.dilation);
+    int64_t band = layer->grain * (block->rows > 1 ? rows : fm_even_part(rows, fitting));
+    for (int64_t first = outputs.first; first < outputs.end; first += band)
+        forward_band(layer, block, (fm_range){first, fm_min(outputs.end, first + band)});
 }
 
 static fm_weights transposed_kernel(const fm_layer *layer) {
@@ -75,7 +92,7 @@ static void gradient(const fm_layer *layer, const fm_block *block, fm_real *vect
     const fm_weights *weights = &layer->weights;
     fm_patches patches = fm_open_patches(layer, block, (fm_range){0, layer->outputs}, block->scratch);
     int64_t total = fm_count_patches(&patches), filters = weights->columns;
-    int64_t step = fm_ceil_divide(total, fm_ceil_divide(total, PIXELS));
+    int64_t step = fm_even_part(total, PIXELS);
     for (int64_t first = 0; first < total; first += step, accumulate = true) {
         fm_real *corners[PIXELS];
         const fm_real *columns[FM_MAX_ROWS], *deltas = block->output_deltas + first * filters;
@@ -106,7 +123,7 @@ static void gradient(const fm_layer *layer, const fm_block *block, fm_real *vect
 void fm_plan_convolution(fm_layer *layer, fm_arena *arena) {
     static const fm_layer_type type = {forward, backward, gradient, .prepare = prepare};
     layer->weights = fm_panels(layer->compute, fm_patch_size(layer), layer->spec.output.channels);
-    if (fm_plan_winograd(layer, arena)) return;
+    if (fm_plan_winograd(layer, arena) || fm_plan_grouped(layer, arena)) return;
     fm_weights transposed = transposed_kernel(layer);
     double pixels = (double)(layer->spec.output.height * layer->spec.output.width);
     layer->type = &type;

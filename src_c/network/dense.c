@@ -11,7 +11,7 @@ enum {
 
 static void multiply_panel(const fm_layer *layer, const fm_block *block, fm_tile tile) {
     const fm_real *rows[FM_MAX_ROWS];
-    int64_t depth = fm_ceil_divide(layer->inputs, fm_ceil_divide(layer->inputs, DEPTH));
+    int64_t depth = fm_even_part(layer->inputs, DEPTH);
     for (int64_t k = 0; k < layer->inputs; k += depth, tile.b += depth * tile.b_stride) {
         tile.a = fm_point_at(rows, block->input + k, block->rows, layer->input_stride);
         tile.depth = fm_min(depth, layer->inputs - k);

@@ -22,7 +22,7 @@ const fm_engine FM_TYPED(fm_engine) = {
     .has_vector = has_vector,
     .copy = copy,
     .predict = fm_network_predict,
-    .apply = fm_network_apply,
+    .apply = fm_apply_layer,
     .train = fm_train_epoch,
     .evaluate = fm_evaluate_all,
 };

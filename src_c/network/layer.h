@@ -69,6 +69,7 @@ struct fm_layer {
     fm_role role;
     fm_real *derived;
     const int64_t *offsets;
+    const fm_layer *inner; /* that does this one's work */
     int64_t scratch, row_scratch, memo;
     double work;        /* a row's multiply-adds going forward */
     int64_t grain;      /* in which one row's outputs can be divided */
@@ -83,6 +84,7 @@ struct fm_layer {
 #define fm_plan_dropout FM_TYPED(fm_plan_dropout)
 #define fm_plan_convolution FM_TYPED(fm_plan_convolution)
 #define fm_plan_winograd FM_TYPED(fm_plan_winograd)
+#define fm_plan_grouped FM_TYPED(fm_plan_grouped)
 #define fm_plan_patches FM_TYPED(fm_plan_patches)
 #define fm_plan_pooling FM_TYPED(fm_plan_pooling)
 #define fm_plan_scaling FM_TYPED(fm_plan_scaling)
@@ -92,7 +94,10 @@ typedef void fm_planner(fm_layer *layer, fm_arena *arena);
 fm_planner fm_plan_dense, fm_plan_dropout, fm_plan_convolution, fm_plan_patches, fm_plan_pooling, fm_plan_scaling,
     fm_plan_normalising;
 void fm_plan_thin(fm_layer *layer);
-bool fm_plan_winograd(fm_layer *layer, fm_arena *arena); /* tells whether it suits the convolution */
+
+/* Each tells whether its method suits the convolution. */
+bool fm_plan_winograd(fm_layer *layer, fm_arena *arena);
+bool fm_plan_grouped(fm_layer *layer, fm_arena *arena);
 
 /* Whole cache lines, and not a multiple of four, so that a column of values is spread over a cache's sets. */
 static inline int64_t fm_row_stride(int64_t values) {

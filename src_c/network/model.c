@@ -1,7 +1,7 @@
 #include "network/model.h"
 
 /* A block's largest values should stay in the second-level cache, along with the next layer's and the scratch. */
-enum { BLOCK_BYTES = 256 << 10 };
+enum { BLOCK_BYTES = 128 << 10 };
 
 static fm_planner *const planners[] = {
     [FM_DENSE] = fm_plan_dense,           [FM_DROPOUT] = fm_plan_dropout,   [FM_CONVOLUTION] = fm_plan_convolution,
@@ -75,6 +75,7 @@ fm_network *fm_network_new(const fm_layer_spec *layers, int64_t count, fm_shape 
 }
 
 void fm_network_free(fm_network *network) {
+    if (!network) return;
     fm_arena arena = network->arena; /* the network is inside it */
     fm_arena_free(&arena);
 }

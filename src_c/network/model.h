@@ -18,6 +18,9 @@ struct fm_network {
 
 static inline const fm_layer *fm_last_layer(const fm_network *network) { return &network->layers[network->count - 1]; }
 
+/* A forward pass gains from a second core's cache as well as its arithmetic, so its work counts this many times. */
+enum { FM_EAGERNESS = 3 };
+
 static inline bool fm_too_few_to_divide(int64_t rows, int workers) { return workers > 1 && rows < 4 * workers; }
 
 /* Into how many parts, up to `most`, to cut each of `count` tasks so that they keep the workers equally busy. */
@@ -33,7 +36,7 @@ static inline int64_t fm_count_parts(int64_t count, int workers, int64_t most) {
 #define fm_scratch_size FM_TYPED(fm_scratch_size)
 #define fm_forward_in_parts FM_TYPED(fm_forward_in_parts)
 #define fm_network_predict FM_TYPED(fm_network_predict)
-#define fm_network_apply FM_TYPED(fm_network_apply)
+#define fm_apply_layer FM_TYPED(fm_apply_layer)
 
 fm_network *fm_network_new(const fm_layer_spec *layers, int64_t count, fm_shape input, int64_t batch_size);
 void fm_network_free(fm_network *network);
@@ -50,6 +53,6 @@ fm_status fm_forward_in_parts(fm_context *context, int workers, const fm_layer *
 
 fm_status fm_network_predict(fm_context *context, const fm_network *network, fm_selection inputs, fm_readout readout,
                              void *out);
-fm_status fm_network_apply(fm_context *context, fm_network *network, const fm_application *job);
+fm_status fm_apply_layer(fm_context *context, const fm_application *asked);
 
 #endif

@@ -24,9 +24,9 @@ typedef struct {
     fm_activation activation; /* of dense, convolution and scale layers */
     fm_shape output;
     fm_axis down, across;
-    double rate;    /* of dropout, or at which normalising's running values follow the batches */
-    double epsilon; /* that normalising adds to a variance */
-    bool direct;    /* a convolution has too little to do to repay Winograd's transform of its kernel */
+    double rate;            /* of dropout, or at which normalising's running values follow the batches */
+    double epsilon;         /* that normalising adds to a variance */
+    bool winograd, grouped; /* whether a convolution may use these methods, which transform its kernel */
 } fm_layer_spec;
 
 /* Outside the engine a layer's parameters are plain: weights[rows][columns] and biases[columns]. */
@@ -93,12 +93,14 @@ typedef enum {
 
 typedef enum { FM_FORWARD, FM_BACKWARD, FM_WEIGHT_GRADIENT } fm_direction;
 
-/* C-contiguous arrays for a network of one layer that has a window and no activation. `out` gets the outputs, or the
- * gradient in the inputs; that in the weights is left in FM_GRADIENT. What a direction doesn't need is NULL. */
+/* C-contiguous arrays for one layer that has a window, and no bias or activation. `out` gets the outputs, or the
+ * gradient in the inputs or in the weights. What the layer or the direction doesn't need is NULL. */
 typedef struct {
     fm_direction direction;
-    int64_t rows;
-    const void *inputs, *deltas;
+    fm_layer_spec layer;
+    fm_shape input;
+    int64_t rows; /* at least 1 */
+    const void *inputs, *weights, *deltas;
     void *out;
 } fm_application;
 
@@ -121,7 +123,7 @@ typedef struct {
     /* Many threads may predict with one network. `out` is C-contiguous. */
     fm_status (*predict)(fm_context *context, const fm_network *network, fm_selection inputs, fm_readout readout,
                          void *out);
-    fm_status (*apply)(fm_context *context, fm_network *network, const fm_application *job);
+    fm_status (*apply)(fm_context *context, const fm_application *asked);
     /* Stops early if time runs out. FM_OVERFLOW means that training diverged. */
     fm_status (*train)(fm_context *context, fm_trainer *trainer, const fm_epoch *epoch, fm_epoch_report *outcome);
     /* The objective with all the examples as one batch, not shifted or flipped. Leaves its gradient in FM_GRADIENT, and

@@ -31,37 +31,49 @@ void fm_plan_windows(fm_layer *layer, fm_arena *arena) {
     layer->grain = layer->spec.output.width * layer->spec.output.channels;
 }
 
-/* Copies the part of each image that lies within the patches, into them or out of them. */
+static int64_t top_row(const fm_patches *patches) {
+    return patches->first_row * patches->layer->spec.down.stride - patches->layer->spec.down.padding;
+}
+
+/* Copies the part of each image that lies within the patches: into them, with zeros around it, or out of them. */
 static void copy_images(const fm_patches *patches, fm_real *images, bool inwards) {
     const fm_layer *layer = patches->layer;
     fm_shape input = layer->input;
-    int64_t row = row_length(layer), image_row = input.width * input.channels;
-    int64_t top = patches->first_row * layer->spec.down.stride - layer->spec.down.padding;
+    int64_t row = row_length(layer), image_row = input.width * input.channels, top = top_row(patches);
     int64_t left = layer->spec.across.padding * input.channels, length = fm_min(image_row, row - left);
     int64_t end = fm_min(input.height, top + reach(layer->spec.down, patches->rows));
+    fm_real *filled = patches->values;
     for (int64_t image = 0; length > 0 && image < patches->images; image++)
         for (int64_t y = fm_max(0, top); y < end; y++) {
             fm_real *inner = patches->values + image * patches->image_stride + (y - top) * row + left;
             fm_real *outer = images + image * layer->input_stride + y * image_row;
+            if (inwards) fm_clear(filled, inner - filled), filled = inner + length;
             memcpy(inwards ? inner : outer, inwards ? outer : inner, (size_t)length * sizeof *inner);
         }
+    if (inwards) fm_clear(filled, patches->values + patches->images * patches->image_stride - filled);
 }
 
 static fm_patches open_band(const fm_layer *layer, int64_t images, fm_range outputs, fm_real *input, fm_real *scratch) {
     int64_t first_row = outputs.first / layer->grain, rows = outputs.end / layer->grain - first_row;
-    if (!is_padded(layer)) {
-        fm_real *start = input + first_row * layer->spec.down.stride * row_length(layer);
-        return (fm_patches){layer, start, layer->input_stride, images, first_row, rows};
-    }
-    int64_t size = reach(layer->spec.down, rows) * row_length(layer);
-    memset(scratch, 0, (size_t)(images * size) * sizeof *scratch);
-    return (fm_patches){layer, scratch, size, images, first_row, rows};
+    if (is_padded(layer))
+        return (fm_patches){layer, scratch, reach(layer->spec.down, rows) * row_length(layer), images, first_row, rows};
+    fm_real *start = input + first_row * layer->spec.down.stride * row_length(layer);
+    return (fm_patches){layer, start, layer->input_stride, images, first_row, rows};
 }
 
 fm_patches fm_open_patches(const fm_layer *layer, const fm_block *block, fm_range outputs, fm_real *scratch) {
     fm_patches patches = open_band(layer, block->rows, outputs, (fm_real *)block->input, scratch);
     if (is_padded(layer)) copy_images(&patches, (fm_real *)block->input, true);
     return patches;
+}
+
+fm_region fm_input_after(const fm_patches *patches, const fm_block *block) {
+    const fm_layer *layer = patches->layer;
+    int64_t image_row = layer->input.width * layer->input.channels;
+    int64_t end = fm_max(0, fm_min(layer->input.height, top_row(patches) + reach(layer->spec.down, patches->rows)));
+    int64_t count = patches->images * fm_min(layer->input.height, patches->rows * layer->spec.down.stride) * image_row;
+    return (fm_region){block->input + (patches->images - 1) * layer->input_stride + end * image_row,
+                       count * (int64_t)sizeof(fm_real)};
 }
 
 void fm_find_corners(const fm_patches *patches, int64_t first, int64_t count, fm_real **corners) {
@@ -78,8 +90,10 @@ void fm_find_corners(const fm_patches *patches, int64_t first, int64_t count, fm
 }
 
 fm_patches fm_open_sums(const fm_layer *layer, const fm_block *block, fm_real *scratch) {
-    memset(block->input_deltas, 0, (size_t)(block->rows * layer->input_stride) * sizeof(fm_real));
-    return open_band(layer, block->rows, (fm_range){0, layer->outputs}, block->input_deltas, scratch);
+    fm_patches sums = open_band(layer, block->rows, (fm_range){0, layer->outputs}, block->input_deltas, scratch);
+    fm_clear(block->input_deltas, block->rows * layer->input_stride);
+    if (is_padded(layer)) fm_clear(sums.values, sums.images * sums.image_stride);
+    return sums;
 }
 
 /* A window's columns lie side by side in the image for this long. */

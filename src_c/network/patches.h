@@ -26,6 +26,7 @@ static inline int64_t fm_count_patches(const fm_patches *patches) {
 #define fm_open_patches FM_TYPED(fm_open_patches)
 #define fm_open_sums FM_TYPED(fm_open_sums)
 #define fm_find_corners FM_TYPED(fm_find_corners)
+#define fm_input_after FM_TYPED(fm_input_after)
 #define fm_add_patches FM_TYPED(fm_add_patches)
 #define fm_close_sums FM_TYPED(fm_close_sums)
 
@@ -34,6 +35,9 @@ void fm_plan_windows(fm_layer *layer, fm_arena *arena);
 
 fm_patches fm_open_patches(const fm_layer *layer, const fm_block *block, fm_range outputs, fm_real *scratch);
 void fm_find_corners(const fm_patches *patches, int64_t first, int64_t count, fm_real **corners);
+
+/* As much input again as the patches moved through, from where they end. It may lie beyond the block. */
+fm_region fm_input_after(const fm_patches *patches, const fm_block *block);
 
 /* col2im: open the sums, add each pixel's row of the matrix, and close them to get the block's input deltas. */
 fm_patches fm_open_sums(const fm_layer *layer, const fm_block *block, fm_real *scratch);

@@ -92,7 +92,7 @@ static void divide_work(prediction *job) {
         work += layer->work * (double)(layer->wide ? fm_max(count, ROWS_TO_PAY_FOR_WEIGHTS) : count);
         if (layer->wide) job->block_rows = WIDE_BLOCK_ROWS;
     }
-    job->workers = fm_plan_workers(job->context, work * sizeof(fm_real) / 4);
+    job->workers = fm_plan_workers(job->context, FM_EAGERNESS * work * sizeof(fm_real) / 4);
 
     bool computes = false;
     for (job->front = 0; job->front < job->end && layers[job->front].spec.kind != FM_DENSE; job->front++)

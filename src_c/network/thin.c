@@ -1,6 +1,4 @@
 /* A fully connected layer of very few units. Its weights are transposed, so that vectors run along its inputs. */
-#include <string.h>
-
 #include "network/layer.h"
 
 static fm_real sparse_dot(const fm_row *row, const fm_real *weights) {
@@ -65,7 +63,7 @@ static void gradient(const fm_layer *layer, const fm_block *block, fm_real *vect
     const fm_real *columns[FM_PANEL];
     fm_real *out = vector + layer->weights.start;
     if (block->sparse_rows) {
-        if (!accumulate) memset(out, 0, (size_t)fm_weights_size(&layer->weights) * sizeof *out);
+        if (!accumulate) fm_clear(out, fm_weights_size(&layer->weights));
         add_sparse_gradient(layer, block, out);
     } else {
         layer->compute->multiply(&(fm_tile){

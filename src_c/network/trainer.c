@@ -18,9 +18,6 @@ static const double NEAR_WORK_PER_WEIGHT = 192, FAR_WORK_PER_WEIGHT = 4000;
 /* A power of two, so that common numbers of threads divide it. */
 static int64_t count_tasks(double deserved) { return fm_power_of_two_below(fm_smaller(deserved, MAX_TASKS)); }
 
-/* The size of the fewest equal parts that are no larger than `most`. */
-static int64_t even_part(int64_t count, int64_t most) { return fm_ceil_divide(count, fm_ceil_divide(count, most)); }
-
 static void find_meetings(fm_trainer *trainer, bool sparse) {
     const fm_network *network = trainer->network;
     int64_t kept = 0, batch = trainer->training.batch_size;
@@ -36,7 +33,7 @@ static void find_meetings(fm_trainer *trainer, bool sparse) {
         kept += layer->memo + (layer->forgets_input || (sparse && i == 0) ? 0 : layer->inputs);
     }
     int64_t fitting = fm_max(16, fm_min(FM_MAX_ROWS, PASS_BYTES / (int64_t)sizeof(fm_real) / (kept + 1)));
-    trainer->pass_rows = trainer->has_wide && !whole ? even_part(batch, fitting) : batch;
+    trainer->pass_rows = trainer->has_wide && !whole ? fm_even_part(batch, fitting) : batch;
 }
 
 static int64_t count_shares(const fm_network *network, double work) {
@@ -65,12 +62,12 @@ static void divide_step(fm_trainer *trainer) {
 
     trainer->share_rows = fm_ceil_divide(trainer->pass_rows, count_shares(network, rows * narrow_work));
     trainer->shares = fm_ceil_divide(trainer->pass_rows, trainer->share_rows);
-    trainer->block_rows = even_part(trainer->share_rows, fm_rows_in_cache(network, 0, trainer->tail, BLOCK_ROWS));
+    trainer->block_rows = fm_even_part(trainer->share_rows, fm_rows_in_cache(network, 0, trainer->tail, BLOCK_ROWS));
     trainer->tail_rows =
-        even_part(trainer->share_rows, fm_rows_in_cache(network, trainer->tail, network->count, BLOCK_ROWS));
+        fm_even_part(trainer->share_rows, fm_rows_in_cache(network, trainer->tail, network->count, BLOCK_ROWS));
     /* A slice of a wide layer begins by transposing its inputs, so it needs far more work. */
     trainer->slices =
-        count_tasks(width * (rows * wide_work / 32 + update_work / (trainer->has_wide ? 4 : 1)) / TASK_WORK);
+        count_tasks(width * (rows * wide_work / 64 + update_work / (trainer->has_wide ? 4 : 1)) / TASK_WORK);
     if (trainer->shares > 1) trainer->slices = fm_max(trainer->slices, 2);
 }
 
@@ -142,9 +139,9 @@ static void take_vectors(const fm_trainer *trainer) {
     int64_t narrow = trainer->shares * network->narrow_size;
     fm_real *gradients = FM_TAKE(&network->arena, fm_real, narrow + network->size - network->narrow_size);
     if (!gradients) return;
-    for (int64_t i = 0; i < narrow; i++) gradients[i] = 0;
+    fm_clear(gradients, narrow);
     network->vectors[FM_GRADIENT] = gradients + narrow - network->narrow_size;
-    for (int64_t i = network->trained_size; i < network->size; i++) network->vectors[FM_GRADIENT][i] = 0;
+    fm_clear(network->vectors[FM_GRADIENT] + network->trained_size, network->size - network->trained_size);
 }
 
 fm_trainer *fm_trainer_new(fm_network *network, const fm_examples *examples, const fm_training *training) {

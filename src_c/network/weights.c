@@ -22,19 +22,25 @@ static bool copy_transposed(const fm_weights *weights, fm_real *vector, fm_real 
     return finite;
 }
 
+bool fm_copy_matrix(const fm_compute_table *compute, const fm_weights *weights, fm_real *vector, fm_real *matrix,
+                    int64_t stride, bool packing) {
+    bool finite = true;
+    for (int64_t i = 0; i < weights->rows; i += BAND_ROWS)
+        for (int64_t j = 0; j < weights->columns; j += FM_PANEL) {
+            int64_t rows = fm_min(BAND_ROWS, weights->rows - i), width = fm_min(FM_PANEL, weights->columns - j);
+            fm_grid packed = {vector + fm_panel_row(weights, j, i), rows, width, fm_panel_width(weights, j)};
+            finite &= copy_grid(compute, packed, (fm_grid){matrix + i * stride + j, rows, width, stride}, packing);
+        }
+    return finite;
+}
+
 bool fm_copy_weights(const fm_compute_table *compute, const fm_weights *weights, fm_real *vector, fm_real *matrix,
                      fm_real *biases, bool packing) {
     int64_t columns = weights->columns;
-    bool finite = copy_grid(compute, (fm_grid){vector + weights->bias_start, 1, columns, 0},
-                            (fm_grid){biases, 1, columns, 0}, packing);
-    if (weights->transposed) return copy_transposed(weights, vector, matrix, packing) && finite;
-    for (int64_t i = 0; i < weights->rows; i += BAND_ROWS)
-        for (int64_t j = 0; j < columns; j += FM_PANEL) {
-            int64_t rows = fm_min(BAND_ROWS, weights->rows - i), width = fm_min(FM_PANEL, columns - j);
-            fm_grid packed = {vector + fm_panel_row(weights, j, i), rows, width, fm_panel_width(weights, j)};
-            finite &= copy_grid(compute, packed, (fm_grid){matrix + i * columns + j, rows, width, columns}, packing);
-        }
-    return finite;
+    bool finite = weights->transposed ? copy_transposed(weights, vector, matrix, packing)
+                                      : fm_copy_matrix(compute, weights, vector, matrix, columns, packing);
+    fm_grid packed = {vector + weights->bias_start, 1, columns, 0};
+    return copy_grid(compute, packed, (fm_grid){biases, 1, columns, 0}, packing) && finite;
 }
 
 void fm_multiply_by_panels(const fm_compute_table *compute, fm_grid left, const fm_weights *weights,

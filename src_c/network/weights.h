@@ -51,11 +51,16 @@ static inline void fm_sum_rows(const fm_compute_table *compute, const fm_real *v
 #define fm_multiply_by_panels FM_TYPED(fm_multiply_by_panels)
 #define fm_multiply_into_panels FM_TYPED(fm_multiply_into_panels)
 #define fm_transpose_band FM_TYPED(fm_transpose_band)
+#define fm_copy_matrix FM_TYPED(fm_copy_matrix)
 #define fm_copy_weights FM_TYPED(fm_copy_weights)
 
 /* From the plain matrix and biases to the vector if `packing`, and otherwise back. Tells whether all are finite. */
 bool fm_copy_weights(const fm_compute_table *compute, const fm_weights *weights, fm_real *vector, fm_real *matrix,
                      fm_real *biases, bool packing);
+
+/* The same for a matrix in panels alone, whose plain rows are `stride` apart. */
+bool fm_copy_matrix(const fm_compute_table *compute, const fm_weights *weights, fm_real *vector, fm_real *matrix,
+                    int64_t stride, bool packing);
 
 /* A band is the rows of a matrix in panels that begin at `first`, and that the other operand's shape calls for. Grids
  * have up to FM_MAX_ROWS rows, and those that match the panels' columns are padded as they are. */

@@ -5,7 +5,7 @@
 enum {
     LEAST_CHANNELS = 16,     /* with fewer, the transforms cost more than the products save */
     PLANE_BYTES = 400 << 10, /* of a run of squares, which stay in the second-level cache beside the kernel */
-    LEAST_SQUARES = 48,      /* so that a large kernel is not read too often */
+    LEAST_SQUARES = 96,      /* so that a large kernel is not read too often */
     TRANSFORM_WORK = 48,
 };
 
@@ -35,15 +35,23 @@ static fm_weights planes_of(const fm_layer *layer, bool backward) {
     return turned;
 }
 
+static int64_t squares_along(const fm_layer *layer, int64_t pixels) {
+    int64_t dilation = layer->spec.down.dilation;
+    return pixels / (2 * dilation) * dilation + fm_min(dilation, pixels % (2 * dilation));
+}
+
 /* The squares of `to`, from row `top` to row `end`, and the inputs that they need from `from`. */
 static route plan_route(const fm_layer *layer, const fm_block *block, bool backward, int64_t top, int64_t end) {
     fm_squares in = {.shape = layer->input, .image_stride = layer->input_stride};
     fm_squares out = {.shape = layer->spec.output, .image_stride = layer->output_stride};
     route way = {planes_of(layer, backward), layer->derived, backward ? out : in, backward ? in : out};
     int64_t above = layer->spec.down.padding, left = layer->spec.across.padding;
-    way.to.top = top, way.from.top = top - (backward ? 2 - above : above), way.from.left = backward ? left - 2 : -left;
-    way.from.down = way.to.down = fm_ceil_divide(end - top, 2);
-    way.from.across = way.to.across = fm_ceil_divide(way.to.shape.width, 2);
+    int64_t dilation = way.from.dilation = way.to.dilation = layer->spec.down.dilation;
+    way.to.top = top;
+    way.from.top = top - (backward ? 2 * dilation - above : above),
+    way.from.left = backward ? left - 2 * dilation : -left;
+    way.from.down = way.to.down = squares_along(layer, end - top);
+    way.from.across = way.to.across = squares_along(layer, way.to.shape.width);
     way.from.square_stride = fm_round_up(way.from.shape.channels, layer->compute->lanes);
     way.to.square_stride = fm_round_up(way.to.shape.channels, layer->compute->lanes);
     way.from.plane_stride = plane_size(layer, way.from.shape.channels);
@@ -57,7 +65,7 @@ static bool advance(const fm_layer *layer, const fm_block *block, route *way) {
     int64_t first = way->to.first + way->to.count, left = block->rows * way->to.down * way->to.across - first;
     if (left == 0) return false;
     way->from.first = way->to.first = first;
-    way->from.count = way->to.count = fm_ceil_divide(left, fm_ceil_divide(left, most_squares(layer)));
+    way->from.count = way->to.count = fm_even_part(left, most_squares(layer));
     return true;
 }
 
@@ -78,7 +86,7 @@ static void convolve(const fm_layer *layer, const fm_block *block, route way, co
 }
 
 static void forward(const fm_layer *layer, const fm_block *block, fm_range outputs) {
-    int64_t row = layer->grain / 2;
+    int64_t row = layer->spec.output.width * layer->spec.output.channels;
     bool rectifies = layer->spec.activation == FM_RELU;
     route way = plan_route(layer, block, false, outputs.first / row, outputs.end / row);
     way.from.images = (fm_real *)block->input, way.to.images = block->output;
@@ -137,11 +145,11 @@ bool fm_plan_winograd(fm_layer *layer, fm_arena *arena) {
     static const fm_layer_type type = {forward, backward, gradient, .prepare = prepare};
     const fm_layer_spec *spec = &layer->spec;
     int64_t inputs = layer->input.channels, outputs = spec->output.channels;
-    int64_t squares = fm_ceil_divide(spec->output.height, 2) * fm_ceil_divide(spec->output.width, 2);
+    int64_t squares = squares_along(layer, spec->output.height) * squares_along(layer, spec->output.width);
     double work = (double)(FM_PLANES * squares) * (double)(inputs * outputs + TRANSFORM_WORK * (inputs + outputs) / 4);
-    bool fits = spec->down.size == 3 && spec->down.stride == 1 && spec->down.dilation == 1 && spec->across.size == 3 &&
-                spec->across.stride == 1 && spec->across.dilation == 1;
-    if (!fits || spec->direct || fm_min(inputs, outputs) < LEAST_CHANNELS ||
+    bool fits = spec->down.size == 3 && spec->down.stride == 1 && spec->across.size == 3 && spec->across.stride == 1 &&
+                spec->across.dilation == spec->down.dilation;
+    if (!fits || !spec->winograd || fm_min(inputs, outputs) < LEAST_CHANNELS ||
         6 * layer->outputs < FM_PLANES * squares * outputs)
         return false;
 
@@ -149,7 +157,7 @@ bool fm_plan_winograd(fm_layer *layer, fm_arena *arena) {
     layer->type = &type;
     layer->derived = FM_TAKE(arena, fm_real, back.start + fm_weights_size(&back));
     layer->scratch = FM_PLANES * (plane_size(layer, inputs) + plane_size(layer, outputs)) + fm_weights_size(&kernel);
-    layer->grain = 2 * spec->output.width * outputs;
+    layer->grain = 2 * spec->down.dilation * spec->output.width * outputs;
     layer->work = work;
     return true;
 }

@@ -3,6 +3,8 @@
 #define FM_REAL_H
 
 #include <float.h>
+#include <stdint.h>
+#include <string.h>
 
 #ifdef FM_SINGLE
 typedef float fm_real;
@@ -17,5 +19,7 @@ typedef double fm_real;
 #    define FM_TINY DBL_MIN
 #    define FM_REAL_DTYPE FM_FLOAT64
 #endif
+
+static inline void fm_clear(fm_real *values, int64_t count) { memset(values, 0, (size_t)count * sizeof *values); }
 
 #endif

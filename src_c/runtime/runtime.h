@@ -19,6 +19,11 @@ static inline int64_t fm_max(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t fm_ceil_divide(int64_t count, int64_t size) { return (count + size - 1) / size; }
 static inline int64_t fm_round_up(int64_t count, int64_t size) { return fm_ceil_divide(count, size) * size; }
 
+/* The size of the fewest equal parts that are no larger than `most`. */
+static inline int64_t fm_even_part(int64_t count, int64_t most) {
+    return fm_ceil_divide(count, fm_ceil_divide(count, most));
+}
+
 /* The greatest that is at most `limit`, and at least 1. */
 static inline int64_t fm_power_of_two_below(double limit) {
     int64_t power = 1;

@@ -97,7 +97,7 @@ static void test_perceptrons(void) {
 static fm_layer_spec window(fm_layer_kind kind, fm_shape input, int64_t channels, fm_axis axis) {
     int64_t spare = 2 * axis.padding - (axis.size - 1) * axis.dilation - 1;
     fm_shape output = {(input.height + spare) / axis.stride + 1, (input.width + spare) / axis.stride + 1, channels};
-    return (fm_layer_spec){kind, .output = output, .down = axis, .across = axis};
+    return (fm_layer_spec){kind, .output = output, .down = axis, .across = axis, .winograd = true, .grouped = true};
 }
 
 static void test_convolutional_networks(void) {
@@ -108,9 +108,9 @@ static void test_convolutional_networks(void) {
     layers[1] = window(FM_CONVOLUTION, layers[0].output, 19, (fm_axis){3, 1, 1, 1});
     layers[2] = after(layers[1], FM_NORMALISE), layers[3] = after(layers[1], FM_SCALE);
     layers[4] = window(FM_MAX_POOL, layers[3].output, 19, (fm_axis){2, 2, 1, 0});
-    layers[5] = window(FM_CONVOLUTION, layers[4].output, 35, (fm_axis){3, 2, 1, 3});
-    layers[6] = window(FM_MEAN_POOL, layers[5].output, 35, (fm_axis){2, 1, 1, 0});
-    layers[7] = dense_layer(101, FM_RELU), layers[8] = dense_layer(CLASSES, FM_SOFTMAX);
+    layers[5] = window(FM_CONVOLUTION, layers[4].output, 3, (fm_axis){3, 1, 1, 4});
+    layers[6] = window(FM_MEAN_POOL, layers[5].output, 3, (fm_axis){2, 1, 1, 0});
+    layers[7] = dense_layer(201, FM_RELU), layers[8] = dense_layer(CLASSES, FM_SOFTMAX);
     layers[0].activation = layers[3].activation = FM_RELU;
     fm_training training = trainings[0];
     training.max_shift = 1, training.flip_across = training.flip_down = true, training.batch_size = 9;
@@ -127,21 +127,18 @@ static void check_transposes(fm_layer_spec layer, fm_shape input, int64_t rows) 
         found[side] = malloc((size_t)sizes[side] * sizeof(fm_real));
         for (int64_t i = 0; i < sizes[side]; i++) given[side][i] = (fm_real)uniform(&random);
     }
-    fm_network *network = engine->new_network(&layer, 1, input, 0);
-    static fm_real no_biases[100], kernel[MOST_WEIGHTS];
+    static fm_real kernel[MOST_WEIGHTS];
     for (int64_t i = 0; i < MOST_WEIGHTS; i++) kernel[i] = (fm_real)(uniform(&random) / 10);
-    if (layer.kind == FM_CONVOLUTION) engine->copy(network, FM_PARAMETERS, 0, kernel, no_biases, true);
-
+    const fm_real *used = layer.kind == FM_CONVOLUTION ? kernel : NULL;
+    fm_application ways[] = {
+        {FM_FORWARD, layer, input, rows, given[0], used, NULL, found[1]},
+        {FM_BACKWARD, layer, input, rows, given[0], used, given[1], found[0]},
+        {FM_WEIGHT_GRADIENT, layer, input, rows, given[0], NULL, given[1], kernel},
+    };
     fm_context context;
     fm_context_open(&context, 3, INFINITY, NULL, NULL);
-    CHECK(engine->apply(&context, network, &(fm_application){FM_FORWARD, rows, given[0], NULL, found[1]}) == FM_OK);
-    CHECK(engine->apply(&context, network, &(fm_application){FM_BACKWARD, rows, given[0], given[1], found[0]}) ==
-          FM_OK);
-    if (layer.kind == FM_CONVOLUTION)
-        CHECK(engine->apply(&context, network, &(fm_application){FM_WEIGHT_GRADIENT, rows, given[0], given[1], NULL}) ==
-              FM_OK);
+    for (int way = 0; way < (used ? 3 : 2); way++) CHECK(engine->apply(&context, &ways[way]) == FM_OK);
     fm_context_close(&context);
-    engine->free_network(network);
 
     double products[2] = {0};
     for (int side = 0; side < 2; side++) {
@@ -159,6 +156,8 @@ static void test_single_layers(void) {
         check_transposes(window(FM_PATCHES, small, 12, (fm_axis){2, 3, 1, padding}), small, 5);
     }
     check_transposes(window(FM_CONVOLUTION, large, 37, (fm_axis){5, 1, 1, 1}), large, 1);
+    check_transposes(window(FM_CONVOLUTION, large, 19, (fm_axis){3, 1, 3, 1}), large, 1);
+    check_transposes(window(FM_CONVOLUTION, large, 70, (fm_axis){5, 4, 1, 1}), large, 2);
     check_transposes(window(FM_MAX_POOL, large, 21, (fm_axis){3, 2, 1, 0}), large, 2);
     check_transposes(window(FM_MEAN_POOL, small, 3, (fm_axis){2, 2, 1, 0}), small, 2);
 }

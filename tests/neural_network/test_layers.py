@@ -41,7 +41,13 @@ NETWORKS = {
     ),
     "winograd": (
         (9, 12, 19),
-        [Conv2D(17, 3), Conv2D(67, 3, padding=(0, 3), activation="tanh"), Conv2D(16, 3), MaxPool2D(), Conv2D(32, 3)],
+        [
+            Conv2D(17, 3),
+            Conv2D(67, 3, padding=(0, 3), activation="tanh"),
+            Conv2D(16, 3, dilation=2),
+            MaxPool2D(),
+            Conv2D(32, 3),
+        ],
     ),
     "wide": (
         (8, 8, 2),
@@ -81,6 +87,10 @@ NETWORKS = {
             BatchNorm(),
             GlobalAvgPool(),
         ],
+    ),
+    "few filters": (
+        (9, 24, 3),
+        [Conv2D(2, 3), Conv2D(5, (2, 4), stride=2, padding=(3, 1)), Conv2D(1, 5, activation="tanh")],
     ),
     "none": ((3, 4, 2), []),
     "one pixel": ((1, 1, 5), [Conv2D(7, 3), BatchNorm(), GlobalAvgPool()]),

@@ -77,9 +77,17 @@ def test_any_geometry(n, sides, widths, kernel, stride, padding, dilation):
     )
 
 
-@given(n=st.integers(1, 9), sides=pairs(3, 40), widths=pairs(16, 140), padding=pairs(0, 3))
-def test_any_3x3_convolution_of_many_channels(n, sides, widths, padding):
-    check_convolution((n, *sides, widths[0]), (3, 3), widths[1], np.float32, padding=padding)
+@given(n=st.integers(1, 9), sides=pairs(3, 40), widths=pairs(16, 140), padding=pairs(0, 5), dilation=st.integers(1, 3))
+def test_any_3x3_convolution_of_many_channels(n, sides, widths, padding, dilation):
+    assume(min(np.add(sides, 2 * np.array(padding))) > 2 * dilation)
+    check_convolution((n, *sides, widths[0]), (3, 3), widths[1], np.float32, padding=padding, dilation=dilation)
+
+
+@pytest.mark.parametrize(("channels", "filters"), [(1, 2), (20, 20)])
+def test_a_nan_reaches_only_the_outputs_that_read_it(channels, filters):
+    x, weights = np.ones((1, 12, 12, channels)), np.ones((3, 3, channels, filters))
+    x[0, 4, 7, 0] = np.nan
+    assert_allclose(ops.conv2d(x, weights, padding=1), convolve(x, weights, padding=1))
 
 
 def test_gradients_by_finite_differences():
@@ -161,7 +169,6 @@ def test_a_large_kernel_takes_no_whole_im2col():
         ({"x": np.ones((1, 5, 5, 2))}, "2 channels"),
         ({"x": np.ones((1, 0, 5, 3))}, "empty"),
         ({"x": np.ones((1, 2, 5, 3))}, "too small"),
-        ({"weights": np.full((3, 3, 3, 2), np.nan)}, "not finite"),
         ({"stride": 0}, "'stride' parameter"),
         ({"padding": "full"}, "'padding' parameter"),
         ({"dilation": (1, 2, 3)}, "'dilation' parameter"),
