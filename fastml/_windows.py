@@ -3,6 +3,7 @@
 from typing import Any, TypeAlias
 
 from fastml._engine import Axis, LayerKind, LayerSpec, Shape
+from fastml._memory import require_memory
 from fastml._parameters import Rule, integer, one_of
 
 # One number for both axes, or (down, across).
@@ -55,4 +56,8 @@ def window_spec(
     if height < 1 or width < 1:
         reach = " x ".join(str((axis.size - 1) * axis.dilation + 1) for axis in (down, across))
         raise ValueError(f"The image is {image.height} x {image.width}, which is too small for a window of {reach}.")
+    if down.padding or across.padding:
+        sides = (image.height + 2 * down.padding, image.width + 2 * across.padding)
+        purpose = "Padding an image to {} x {}".format(*sides)
+        require_memory(8 * sides[0] * sides[1] * image.channels, purpose, "Use less padding or dilation.")
     return LayerSpec(kind, Shape(height, width, int(channels)), down=down, across=across)

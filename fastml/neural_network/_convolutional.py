@@ -8,7 +8,18 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from fastml._base import check_features
-from fastml._engine import ACTIVATIONS, Arrays, Examples, LayerKind, LayerSpec, Readout, Reals, Shape, precision_of
+from fastml._engine import (
+    ACTIVATIONS,
+    Arrays,
+    Examples,
+    LayerKind,
+    LayerSpec,
+    Readout,
+    Reals,
+    Shape,
+    Training,
+    precision_of,
+)
 from fastml._memory import require_memory
 from fastml._parameters import BOOLEAN, NONE, Rule, one_of
 from fastml._types import Data, Matrix
@@ -17,7 +28,8 @@ from fastml.neural_network._architecture import Architecture, as_image, default_
 from fastml.neural_network._images import (
     check_same_shape,
     flatten,
-    looks_unscaled,
+    kind_of_pixels,
+    pixel_scale,
     refuse_channels_first,
     with_channels,
 )
@@ -58,7 +70,7 @@ class Convolutional(NetworkEstimator):
     input_shape_: tuple[int, ...]
     running_variances_: Arrays
     running_means_: Arrays
-    _first_pixels: str  # "bytes" that were scaled, or other values that were "small" or "large"
+    _first_pixels: str
 
     def summary(self) -> str:
         """A table of the layers, with the shape of each one's output and its number of trained parameters."""
@@ -108,34 +120,29 @@ class Convolutional(NetworkEstimator):
             raise ValueError(
                 f"X has {matrix.shape[1]} features, but input_shape={self.input_shape} needs {math.prod(fitted)}."
             )
-        pixels = "bytes" if matrix.dtype == np.uint8 else "large" if looks_unscaled(matrix) else "small"
-        self._store(input_shape_=fitted, _first_pixels=pixels)
+        self._store(input_shape_=fitted, _first_pixels=kind_of_pixels(matrix))
         return matrix
 
     def _input_scale(self, X: Matrix) -> float:
-        """Pixels are brought to the scale that the first images had, whatever their dtype."""
-        if X.dtype == np.uint8:
-            return 1 if self._first_pixels == "large" else 1 / 255
-        if self._first_pixels == "bytes" and X.dtype.kind == "f" and looks_unscaled(X):
-            raise ValueError(
-                "This network was fitted on uint8 images, which it scaled to 0..1, but X has floats far above 1. "
-                "Pass uint8, or divide X by 255."
-            )
-        return 1 / 255 if self._first_pixels == "bytes" and X.dtype.kind in "iu" else 1
+        return pixel_scale(X, self._first_pixels)
 
     def _randomness(self) -> dict[str, Any]:
         drops = self.dropout or any(isinstance(layer, Dropout) and layer.rate for layer in self.layers or ())
         return {"dropout": drops, "random_shift": self.random_shift, "random_flip": self.random_flip}
 
-    def _augmentation(self) -> dict[str, Any]:
+    def _adapt(self, training: Training) -> Training:
         flip = self.random_flip if isinstance(self.random_flip, str) else "horizontal" if self.random_flip else None
-        if self.random_shift >= max(self.input_shape_[:-1]):
+        sides, upturns = self.input_shape_[:-1], flip in ("vertical", "both")
+        if self.random_shift >= min((side for side in sides if side > 1), default=1):
             raise ValueError(f"random_shift={self.random_shift} would move images of {self.input_shape_} out of view.")
-        return {
-            "max_shift": self.random_shift,
-            "flip_across": flip in ("horizontal", "both"),
-            "flip_down": flip in ("vertical", "both"),
-        }
+        if upturns and len(sides) == 1:
+            raise ValueError(f"random_flip={flip!r} needs images, but these are signals. True reverses them.")
+        for number, spec, _ in self._architecture().weights:
+            if spec.kind == LayerKind.NORMALISE and training.batch_size * spec.output.height * spec.output.width == 1:
+                raise ValueError(f"layers[{number}], BatchNorm, has one value to normalise. Use batches of more rows.")
+        return training._replace(
+            max_shift=self.random_shift, flip_across=flip in ("horizontal", "both"), flip_down=upturns
+        )
 
     def _architecture(self, dropout: float = 0) -> Architecture:
         layers = list(self.layers_)
@@ -146,14 +153,15 @@ class Convolutional(NetworkEstimator):
         return Architecture(layers, self.input_shape_, self.n_outputs_, self.out_activation_)
 
     def _plan_layers(self, resuming: bool) -> tuple[list[LayerSpec], Shape]:
-        before = (
-            [weights.shape for weights in self._architecture().weights]
-            if resuming and hasattr(self, "layers_")
-            else None
-        )
+        def weight_shapes() -> list[tuple[int, ...]]:
+            return [weights.shape for weights in self._architecture().weights]
+
+        before = weight_shapes() if resuming and hasattr(self, "layers_") else None
         self._store(layers_=default_layers(self.input_shape_) if self.layers is None else tuple(self.layers))
-        if before not in (None, [weights.shape for weights in self._architecture().weights]):
+        if before not in (None, weight_shapes()):
             raise ValueError("The layers differ from those of the network to resume. Fit it without warm_start.")
+        if self.input_shape and with_channels(tuple(self.input_shape), len(self.input_shape_) - 1) != self.input_shape_:
+            raise ValueError(f"input_shape is {self.input_shape}, but the network to resume has {self.input_shape_}.")
         return self._architecture(self.dropout).specs(), as_image(self.input_shape_)
 
     def _initial_parameters(self, random: np.random.RandomState, examples: Examples) -> Arrays:

@@ -1,23 +1,17 @@
-"""Stochastic descent, epoch by epoch: the schedule, the stopping rule and the watch for divergence."""
+"""Stochastic descent, epoch by epoch: the schedule and the stopping rule."""
 
 import math
-
-import numpy as np
 
 from fastml._base import warn_of_shortfall
 from fastml._core import native
 from fastml._engine import Arrays, Vector, divergence_error
+from fastml.neural_network._divergence import blew_up
 from fastml.neural_network._lesson import Lesson, Outcome
 from fastml.neural_network._progress import Progress, fingerprint
 from fastml.neural_network._validation import Validation
 
 # scikit-learn's adaptive schedule.
 _SLOWDOWN, _LEAST_RATE = 5, 1e-6
-
-# A fit has diverged if its loss ends above where it began, after reaching so many times both that and a blind guess's.
-_WORSE_THAN_A_GUESS, _WORSE_THAN_THE_START = 100, 10
-# A regression whose units have all died still learns the mean, so to recover it must do better.
-_BETTER_THAN_THE_MEAN = 0.9
 
 
 class Descent:
@@ -49,7 +43,7 @@ class Descent:
         try:
             shortfall = self._run_epochs()
             outcome = self._outcome()
-            diverged = self._blew_up()
+            diverged = blew_up(self._lesson, max(self._losses), self._earlier_loss)
         except native.NotFiniteResultError:
             diverged = True
         if diverged:
@@ -105,11 +99,9 @@ class Descent:
         if self._validation:
             self._scores.append(self._validation.score(self._trainer, self._options.n_jobs))
         progress.first_loss = progress.first_loss or self._losses[-1]
-        progress.epochs, progress.rows, progress.steps = (
-            progress.epochs + 1,
-            progress.rows + rows,
-            progress.steps + steps,
-        )
+        progress.epochs += 1
+        progress.rows += rows
+        progress.steps += steps
         lesson.job.report(done[1])
         return rows == lesson.examples.size
 
@@ -151,31 +143,6 @@ class Descent:
             "best_validation_score_": progress.best_score if self._validation else None,
         }
         return Outcome(parameters, record)
-
-    def _blew_up(self) -> bool:
-        """A loss that is merely huge costs two more passes over the data, to see if it was as bad at the start."""
-        lesson, peak, y = self._lesson, max(self._losses), self._lesson.examples.y
-        guess = _WORSE_THAN_A_GUESS * lesson.loss_scale * len(lesson.start[-1])
-        if peak > guess and isinstance(y, np.ndarray) and y.ndim == 2:
-            guess *= 1 + np.square(y, dtype=np.float64).mean()
-        if peak <= guess:
-            return False
-        last = self._present_loss()
-        self._trainer.write(Vector.PARAMETERS, lesson.start)
-        first = max(self._present_loss(), self._earlier_loss)
-        if self._options.loss == "squared_error" and isinstance(y, np.ndarray) and y.ndim == 2:
-            recovered = min(first, _BETTER_THAN_THE_MEAN * y.var(axis=0, dtype=np.float64).mean() / 2)
-        else:
-            recovered = first
-        return not (last <= recovered or max(last, peak) <= max(guess, _WORSE_THAN_THE_START * first))
-
-    def _present_loss(self) -> float:
-        """As the curve would have it, where each batch has the whole penalty."""
-        lesson = self._lesson
-        loss, penalty = self._trainer.evaluate(lesson.job.quietly())
-        return lesson.loss_scale * loss + penalty * lesson.examples.size / self._options._batch_rows(
-            lesson.examples.size
-        )
 
     def _warn(self, limit: str) -> None:
         curve, name = (self._scores, "validation score") if self._options.early_stopping else (self._losses, "loss")

@@ -106,7 +106,7 @@ with_shared_docs = sharing_docs(
         random_state : int or RandomState, optional
             Decides the first weights, the order of the rows, their dropout, shifts and flips, and the rows held out.
         max_time : float, optional
-            Seconds after which to keep the model so far, with a warning.
+            Seconds after which to finish the step in hand, and keep the model so far, with a warning.
         n_jobs : int, optional
             The most threads to use. By default, all usable cores. The model does not depend on it.
         verbose : bool, default=False

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from fastml._samples import densified
 from fastml._types import Data, Matrix
 
 _LAYOUTS = {3: "Images are (n_samples, height, width, channels).", 2: "Signals are (n_samples, length, channels)."}
@@ -12,12 +13,22 @@ _LAYOUTS = {3: "Images are (n_samples, height, width, channels).", 2: "Signals a
 _SURELY_UNSCALED = 4
 
 
+def _with_plain_integers(X: Data) -> Data:
+    """pandas' nullable integers would be read as floats, which are not scaled."""
+    if not hasattr(X, "iloc") or not all(dtype.kind in "iu" for dtype in X.dtypes):
+        return X
+    nullable = {name: dtype.numpy_dtype for name, dtype in X.dtypes.items() if hasattr(dtype, "numpy_dtype")}
+    return X.astype(nullable) if nullable and not X.isna().any(axis=None) else X
+
+
 def flatten(X: Data) -> tuple[Data, tuple[int, ...] | None]:
     """X with a row for each image, and an image's shape if X showed it."""
     if hasattr(X, "tocsr") or hasattr(X, "columns"):
-        return X, None
+        return _with_plain_integers(X), None
     try:
         images = np.asarray(X)
+        if images.dtype == object and images.ndim == 1:
+            images = X = np.array(images.tolist())
     except ValueError as error:
         raise ValueError("The images in X must all have the same shape. Resize or pad them first.") from error
     if images.ndim > 4:
@@ -35,7 +46,7 @@ def with_channels(shape: tuple[int, ...], dimensions: int | None) -> tuple[int, 
 
 
 def refuse_channels_first(shape: tuple[int, ...]) -> None:
-    if len(shape) == 3 and shape[0] in (1, 3) and shape[1] == shape[2] > 4:
+    if len(shape) == 3 and shape[0] in (1, 3) and min(shape[1:]) > 4:
         raise ValueError(
             f"X's images have shape {shape}, which looks as if the channels came first. {_LAYOUTS[3]} "
             f"Pass np.moveaxis(X, 1, -1), or set input_shape={shape} if this is what you mean."
@@ -54,6 +65,25 @@ def check_same_shape(given: tuple[int, ...], expected: tuple[int, ...], source: 
     raise ValueError(f"{problem} {_LAYOUTS[len(expected)]}")
 
 
-def looks_unscaled(X: Matrix) -> bool:
-    """By a sample of its rows."""
-    return bool(X[:: 1 + X.shape[0] // 64].max() > _SURELY_UNSCALED)
+def _sample(X: Matrix) -> Matrix:
+    return X[:: 1 + X.shape[0] // 64]
+
+
+def kind_of_pixels(X: Matrix) -> str:
+    """One of "mask", for 0 and 1 alone; "bytes"; and "small" or "large", for other values."""
+    values = np.asarray(densified(_sample(X)))
+    if np.isin(values, (0, 1)).all() and X.max() == 1:
+        return "mask"
+    return "bytes" if X.dtype == np.uint8 else "large" if values.max() > _SURELY_UNSCALED else "small"
+
+
+def pixel_scale(X: Matrix, first_kind: str) -> float:
+    """The factor that brings X to the scale on which a network read its first images, whatever X's dtype."""
+    if X.dtype == np.uint8:
+        return 1 if first_kind == "large" or (first_kind == "mask" and X.max() <= 1) else 1 / 255
+    if first_kind == "bytes" and X.dtype.kind == "f" and _sample(X).max() > _SURELY_UNSCALED:
+        raise ValueError(
+            "This network was fitted on uint8 images, which it scaled to 0..1, but X has floats far above 1. "
+            "Pass uint8, or divide X by 255."
+        )
+    return 1 / 255 if first_kind == "bytes" and X.dtype.kind in "iu" else 1

@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_random_state
 
 from fastml._base import Estimator, Watchers, check_features
 from fastml._core import native
-from fastml._engine import Arrays, Examples, LayerSpec, Readout, Reals, Shape, as_targets, precision_of
+from fastml._engine import Arrays, Examples, LayerSpec, Readout, Reals, Shape, Training, as_targets, precision_of
 from fastml._parameters import Rule, check_parameters
 from fastml._samples import check_finite, with_rows_together
 from fastml._types import Data, Floats, Matrix
@@ -104,9 +104,8 @@ class NetworkEstimator(
         """The settings that make a batch's loss random, by name."""
         return {"dropout": self.dropout}
 
-    def _augmentation(self) -> dict[str, Any]:
-        """Fields of `Training`."""
-        return {}
+    def _adapt(self, training: Training) -> Training:
+        return training
 
     def _plan_layers(self, resuming: bool) -> tuple[list[LayerSpec], Shape]:
         """The layers to train, and their input. It also stores whatever `_build_predictor` needs beside the weights."""
@@ -179,7 +178,7 @@ class NetworkEstimator(
             examples, held_out = hold_out(examples, self.validation_fraction, progress.seed)
 
         examples = examples._replace(mean_weight=progress.weigh(examples, call.incremental))
-        training = translate(self, examples.size, progress.seed)._replace(**self._augmentation())
+        training = self._adapt(translate(self, examples.size, progress.seed))
         precision = precision_of(*(array.dtype for array in start))
         if training.shuffle and training.batch_size < examples.size:
             examples = examples._replace(X=with_rows_together(examples.X))

@@ -55,7 +55,9 @@ def _convolution(
     shape: Sequence[int], kernel: Sequence[int], stride: Pair, padding: Pair | str, dilation: Pair
 ) -> tuple[LayerSpec, tuple[int, ...]]:
     """The layer, and the shape of its output."""
-    if 0 in kernel or kernel[2] != shape[3]:
+    if 0 in kernel:
+        raise ValueError(f"Weights of shape {tuple(kernel)} are empty.")
+    if kernel[2] != shape[3]:
         raise ValueError(
             f"The images have {shape[3]} channels, but the weights' shape is {tuple(kernel)}: {_AXES['weights']}."
         )
@@ -76,7 +78,8 @@ def conv2d(
 ) -> Reals:
     """Convolve images as neural networks do, without flipping the kernel.
 
-    The work is in float32 if both arrays are, and otherwise in float64. A NaN reaches the outputs that read it.
+    The work is in float32 if both arrays are, and otherwise in float64. An output that reads NaN or infinity
+    is not finite either, but may be NaN where the plain sum is infinite.
 
     Parameters
     ----------
@@ -221,9 +224,9 @@ def _patches(
     shape: Sequence[int], size: Pair, stride: Pair, padding: Pair | str, dilation: Pair
 ) -> tuple[LayerSpec, tuple[int, int]]:
     """The layer, and the shape of its matrix."""
-    columns = math.prod(np.broadcast_to(size, 2).tolist()) * shape[3]
+    columns = math.prod(np.broadcast_to(size, 2).tolist()) * int(shape[3])
     spec = window_spec(LayerKind.PATCHES, _image(shape), columns, size, stride or 1, padding, dilation)
-    return spec, (shape[0] * spec.output.height * spec.output.width, columns)
+    return spec, (int(shape[0]) * spec.output.height * spec.output.width, columns)
 
 
 def im2col(

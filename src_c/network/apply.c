@@ -39,7 +39,7 @@ static fm_block block_at(const application *job, int worker, int64_t first, int6
     const fm_application *asked = &job->asked;
     workspace space = job->workspaces[worker];
     const fm_layer *layer = space.network->layers;
-    fm_block block = {count, space.network->vectors[FM_PARAMETERS], .scratch = space.scratch};
+    fm_block block = {job->context, count, space.network->vectors[FM_PARAMETERS], .scratch = space.scratch};
     if (asked->inputs) block.input = (const fm_real *)asked->inputs + first * layer->inputs;
     if (asked->deltas) block.output_deltas = (const fm_real *)asked->deltas + first * layer->outputs;
     if (asked->direction == FM_FORWARD) block.output = (fm_real *)asked->out + first * layer->outputs;
@@ -55,11 +55,11 @@ static fm_status apply_to_rows(void *state, int64_t task, int worker) {
     const fm_layer *layer = network->layers;
     int64_t start = task * job->task_rows, end = fm_min(job->asked.rows, start + job->task_rows);
     for (int64_t first = start; first < end; first += job->block_rows) {
-        if (first > start) FM_TRY(fm_poll(job->context));
         fm_block block = block_at(job, worker, first, fm_min(job->block_rows, end - first));
         if (block.output) layer->type->forward(layer, &block, (fm_range){0, layer->outputs});
         if (block.input_deltas) layer->type->backward(layer, &block, (fm_range){0, layer->inputs});
         if (job->gradients) layer->type->gradient(layer, &block, job->gradients + task * network->size, first > start);
+        FM_TRY(fm_poll(job->context));
     }
     return FM_OK;
 }
@@ -86,7 +86,7 @@ static fm_status divide_rows(application *job, fm_network *network, int workers)
 
     if (asked->weights) load_kernel(asked, network, 0);
     if (asked->direction == FM_FORWARD && fm_too_few_to_divide(rows, workers))
-        return fm_forward_in_parts(job->context, workers, layer, block_at(job, 0, 0, rows), scratches);
+        return fm_forward_in_parts(workers, layer, block_at(job, 0, 0, rows), scratches);
     int64_t tasks = fm_ceil_divide(rows, job->task_rows);
     FM_TRY(fm_parallel_for(job->context, workers, tasks, apply_to_rows, job));
     if (!job->gradients) return FM_OK;
@@ -107,6 +107,7 @@ static fm_status apply_panel(void *state, int64_t panel, int worker) {
         fm_block block = block_at(job, worker, first, fm_min(job->block_rows, job->asked.rows - first));
         block.output = space.spare;
         layer->type->forward(layer, &block, (fm_range){0, layer->outputs});
+        FM_TRY(fm_poll(job->context));
         fm_real *out = (fm_real *)job->asked.out + first * pixels * filters + column;
         for (int64_t i = 0; i < block.rows * pixels; i++)
             memcpy(out + i * filters, space.spare + (i + 1) * FM_PANEL - width, (size_t)width * sizeof *out);

@@ -22,7 +22,8 @@ static void forward_band(const fm_layer *layer, const fm_block *block, fm_range 
     int64_t step = fm_round_up(fm_even_part(total, PIXELS), WHOLE_TILES), depth = fm_even_part(weights->rows, DEPTH);
     ahead.bytes = weights->rows >= DEEP_ENOUGH_TO_FETCH && 1 ? ahead.bytes / fm_ceil_divide(total, step) : 0;
     bool rectifies = layer->spec.activation == FM_RELU;
-    for (int64_t first = 0; first < total; first += step, ahead.start = (const char *)ahead.start + ahead.bytes) {
+    for (int64_t first = 0; first < total && !fm_poll_layer(layer, block);
+         first += step, ahead.start = (const char *)ahead.start + ahead.bytes) {
         fm_real *corners[PIXELS];
         fm_grid out = {block->output + outputs.first + first * filters, fm_min(step, total - first), filters, filters};
         fm_find_corners(&patches, first, out.rows, corners);
@@ -54,7 +55,7 @@ static void forward(const fm_layer *layer, const fm_block *block, fm_range outpu
     int64_t fitting =
         fm_max(BAND_BYTES / (int64_t)sizeof(fm_real) / read, 2 * layer->spec.down.size * layer->spec.down.dilation);
     int64_t band = layer->grain * (block->rows > 1 ? rows : fm_even_part(rows, fitting));
-    for (int64_t first = outputs.first; first < outputs.end; first += band)
+    for (int64_t first = outputs.first; first < outputs.end && !fm_poll_layer(layer, block); first += band)
         forward_band(layer, block, (fm_range){first, fm_min(outputs.end, first + band)});
 }
 
@@ -76,8 +77,8 @@ static void prepare(const fm_layer *layer, const fm_real *parameters, bool backw
 static void backward(const fm_layer *layer, const fm_block *block, fm_range inputs) {
     fm_weights kernel = transposed_kernel(layer);
     fm_patches sums = fm_open_sums(layer, block, block->scratch + layer->scratch);
-    for (int64_t first = 0, total = fm_count_patches(&sums), step = backward_pixels(layer); first < total;
-         first += step) {
+    for (int64_t first = 0, total = fm_count_patches(&sums), step = backward_pixels(layer);
+         first < total && !fm_poll_layer(layer, block); first += step) {
         fm_grid deltas = {(fm_real *)block->output_deltas + first * kernel.rows, fm_min(step, total - first),
                           kernel.rows, kernel.rows};
         fm_grid rows = {block->scratch, deltas.rows, kernel.columns, fm_row_stride(kernel.columns)};
@@ -93,7 +94,7 @@ static void gradient(const fm_layer *layer, const fm_block *block, fm_real *vect
     fm_patches patches = fm_open_patches(layer, block, (fm_range){0, layer->outputs}, block->scratch);
     int64_t total = fm_count_patches(&patches), filters = weights->columns;
     int64_t step = fm_even_part(total, PIXELS);
-    for (int64_t first = 0; first < total; first += step, accumulate = true) {
+    for (int64_t first = 0; first < total && !fm_poll_layer(layer, block); first += step, accumulate = true) {
         fm_real *corners[PIXELS];
         const fm_real *columns[FM_MAX_ROWS], *deltas = block->output_deltas + first * filters;
         int64_t count = fm_min(step, total - first), offsets[PIXELS];

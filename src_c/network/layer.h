@@ -13,6 +13,7 @@ typedef struct fm_layer fm_layer;
 /* Up to FM_MAX_ROWS rows on their way through one layer. Deltas are the objective's gradient in the sums that an
  * activation is applied to, so a layer's backward pass ends with the derivative of the activation before it. */
 typedef struct {
+    fm_context *context;
     int64_t rows;
     const fm_real *parameters;
     const fm_real *input, *output_deltas;
@@ -103,6 +104,12 @@ bool fm_plan_grouped(fm_layer *layer, fm_arena *arena);
 static inline int64_t fm_row_stride(int64_t values) {
     int64_t line = FM_ALIGNMENT / sizeof(fm_real), lines = fm_ceil_divide(values, line);
     return line * (lines % 4 ? lines : lines + 1);
+}
+
+/* A layer may call this in a long loop, and give up if it fails: whoever runs a layer calls it afterwards. A small
+ * layer is spared reading the clock. */
+static inline fm_status fm_poll_layer(const fm_layer *layer, const fm_block *block) {
+    return layer->work * (double)block->rows > 1e7 ? fm_poll(block->context) : FM_OK;
 }
 
 /* The end of a backward pass. */

@@ -114,17 +114,16 @@ static fm_status forward_part(void *state, int64_t task, int worker) {
     block.scratch = job->scratches[worker];
     fm_range outputs = {grains * part / job->parts * layer->grain, grains * (part + 1) / job->parts * layer->grain};
     layer->type->forward(layer, &block, (fm_range){outputs.first, fm_min(outputs.end, layer->outputs)});
-    return FM_OK;
+    return fm_poll_layer(layer, &block);
 }
 
-fm_status fm_forward_in_parts(fm_context *context, int workers, const fm_layer *layer, fm_block block,
-                              fm_real *const *scratches) {
-    if (!layer->grain || (layer->spec.kind == FM_DENSE && !layer->wide)) {
+fm_status fm_forward_in_parts(int workers, const fm_layer *layer, fm_block block, fm_real *const *scratches) {
+    if (workers == 1 || !layer->grain || (layer->spec.kind == FM_DENSE && !layer->wide)) {
         block.scratch = scratches[0];
         layer->type->forward(layer, &block, (fm_range){0, layer->outputs});
-        return FM_OK;
+        return fm_poll_layer(layer, &block);
     }
     int64_t rows = layer->wide ? 1 : block.rows, grains = fm_ceil_divide(layer->outputs, layer->grain);
     division job = {layer, block, scratches, fm_count_parts(rows, workers, grains)};
-    return fm_deal_out(context, workers, rows * job.parts, forward_part, &job);
+    return fm_deal_out(block.context, workers, rows * job.parts, forward_part, &job);
 }

@@ -47,9 +47,8 @@ int64_t fm_rows_in_cache(const fm_network *network, int64_t first, int64_t end, 
 /* What those layers need to carry so many rows. */
 int64_t fm_scratch_size(const fm_network *network, int64_t first, int64_t end, int64_t rows);
 
-/* Divides a few rows' way through one layer between workers, each with its own scratch. */
-fm_status fm_forward_in_parts(fm_context *context, int workers, const fm_layer *layer, fm_block block,
-                              fm_real *const *scratches);
+/* Takes some rows through one layer, in parts if there are several workers. Each has its own scratch. */
+fm_status fm_forward_in_parts(int workers, const fm_layer *layer, fm_block block, fm_real *const *scratches);
 
 fm_status fm_network_predict(fm_context *context, const fm_network *network, fm_selection inputs, fm_readout readout,
                              void *out);

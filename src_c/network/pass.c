@@ -23,6 +23,7 @@ fm_block fm_block_at(const fm_trainer *trainer, int worker, int64_t index, int64
     const fm_layer *layer = &trainer->network->layers[index];
     fm_boundary in = space->boundaries[index], out = space->boundaries[index + 1];
     fm_block block = {
+        .context = trainer->context,
         .rows = count,
         .parameters = trainer->network->vectors[FM_PARAMETERS],
         .output = out.values + (out.own_values ? 0 : first * layer->output_stride),
@@ -85,7 +86,7 @@ static fm_status feed(const fm_trainer *trainer, int worker, int64_t first, int6
     return FM_OK;
 }
 
-static void run_block(const stage *job, int64_t share, int worker, int64_t first, int64_t count) {
+static fm_status run_block(const stage *job, int64_t share, int worker, int64_t first, int64_t count) {
     const fm_trainer *trainer = job->trainer;
     const fm_layer *layers = trainer->network->layers;
     bool accumulate = trainer->pass.first_in_batch > 0 || first > share * trainer->share_rows;
@@ -97,6 +98,7 @@ static void run_block(const stage *job, int64_t share, int worker, int64_t first
             layers[i].type->measure(&layers[i], &block, false, sums);
         else
             layers[i].type->forward(&layers[i], &block, (fm_range){0, layers[i].outputs});
+        FM_TRY(fm_poll_layer(&layers[i], &block));
     }
     if (job->forward && job->backward) {
         double *loss = &trainer->tallies[share].loss;
@@ -110,7 +112,9 @@ static void run_block(const stage *job, int64_t share, int worker, int64_t first
             type->measure(&layers[i], &block, true, sums);
         else if (i > trainer->first_trained)
             type->backward(&layers[i], &block, (fm_range){0, layers[i].inputs});
+        FM_TRY(fm_poll_layer(&layers[i], &block));
     }
+    return FM_OK;
 }
 
 static fm_status run_share(void *state, int64_t share, int worker) {
@@ -122,7 +126,7 @@ static fm_status run_share(void *state, int64_t share, int worker) {
     for (int64_t first = start; first < end; first += rows) {
         if (first > start) FM_TRY(fm_poll(trainer->context));
         if (job->feeds) FM_TRY(feed(trainer, worker, first, fm_min(rows, end - first)));
-        run_block(job, share, worker, first, fm_min(rows, end - first));
+        FM_TRY(run_block(job, share, worker, first, fm_min(rows, end - first)));
     }
     return FM_OK;
 }

@@ -4,10 +4,9 @@
 #include "network/readout.h"
 
 enum {
-    BLOCK_ROWS = 48,       /* stay in the first-level cache */
-    WIDE_BLOCK_ROWS = 192, /* read a wide layer's weights less often */
-    BLOCK_BYTES = 4 << 20, /* at most, of the rows that the first dense layer reads */
-    WORK_BETWEEN_POLLS = 1000000,
+    BLOCK_ROWS = 48,             /* stay in the first-level cache */
+    WIDE_BLOCK_ROWS = 192,       /* read a wide layer's weights less often */
+    BLOCK_BYTES = 4 << 20,       /* at most, of the rows that a dense layer reads or writes */
     ROWS_TO_PAY_FOR_WEIGHTS = 8, /* reading a weight takes as long as this many multiply-adds */
 };
 
@@ -31,8 +30,7 @@ typedef struct {
     fm_real **scratches;
 } prediction;
 
-/* The layers from `first` to `end` write to the two buffers in turn, except that the last writes to `last`, if given.
- */
+/* The layers from `first` to `end` write to the two buffers in turn, but the last to `last`, if given. */
 static fm_status carry(const prediction *job, int worker, fm_range layers, fm_block *block, fm_real *const buffers[2],
                        fm_real *last) {
     const fm_layer *all = job->network->layers;
@@ -40,12 +38,8 @@ static fm_status carry(const prediction *job, int worker, fm_range layers, fm_bl
     for (const fm_layer *layer = all + layers.first; layer < all + layers.end; layer++) {
         if (layer->type->training_only) continue;
         block->output = last && layer + 1 == all + layers.end ? last : buffers[block->input == buffers[0]];
-        if (job->divides_layers)
-            FM_TRY(fm_forward_in_parts(job->context, job->workers, layer, *block, job->scratches));
-        else
-            block->scratch = job->scratches[worker], layer->type->forward(layer, block, (fm_range){0, layer->outputs});
+        FM_TRY(fm_forward_in_parts(job->divides_layers ? job->workers : 1, layer, *block, job->scratches + worker));
         block->input = block->output, block->sparse_rows = NULL;
-        if (layer->work * (double)block->rows > WORK_BETWEEN_POLLS) FM_TRY(fm_poll(job->context));
     }
     return FM_OK;
 }
@@ -58,7 +52,8 @@ static fm_status predict_block(void *state, int64_t task, int worker) {
     int64_t rows[FM_MAX_ROWS];
     for (int64_t i = 0; i < count; i++) rows[i] = job->inputs.rows ? job->inputs.rows[first + i] : first + i;
 
-    fm_block block = {.parameters = network->vectors[FM_PARAMETERS], .sparse_rows = space->feed.sparse_rows};
+    fm_block block = {job->context, .parameters = network->vectors[FM_PARAMETERS],
+                      .sparse_rows = space->feed.sparse_rows};
     for (int64_t done = 0; done < count; done += job->front_rows) {
         block.rows = fm_min(job->front_rows, count - done), block.input = space->feed.values;
         FM_TRY(fm_fill_feed(&space->feed, 0, rows + done, block.rows, space->row));
@@ -98,10 +93,8 @@ static void divide_work(prediction *job) {
     for (job->front = 0; job->front < job->end && layers[job->front].spec.kind != FM_DENSE; job->front++)
         computes |= !layers[job->front].type->training_only;
     if (!computes) job->front = 0;
-    if (job->front) {
-        int64_t fitting = BLOCK_BYTES / (int64_t)sizeof(fm_real) / layers[job->front - 1].output_stride;
-        job->block_rows = fm_max(1, fm_min(job->block_rows, fitting));
-    }
+    int64_t fitting = BLOCK_BYTES / (int64_t)sizeof(fm_real) / widest_output(job, fm_max(0, job->front - 1), job->end);
+    job->block_rows = fm_max(1, fm_min(job->block_rows, fitting));
     job->divides_layers = count <= job->block_rows && fm_too_few_to_divide(count, job->workers);
     int64_t tasks = job->divides_layers ? 1 : fm_round_up(fm_ceil_divide(count, job->block_rows), job->workers);
     if (tasks < 8 * job->workers) job->block_rows = fm_max(1, fm_ceil_divide(count, fm_max(1, tasks)));

@@ -63,7 +63,7 @@ static route plan_route(const fm_layer *layer, const fm_block *block, bool backw
 /* Moves on to the next run of squares, if there is one. */
 static bool advance(const fm_layer *layer, const fm_block *block, route *way) {
     int64_t first = way->to.first + way->to.count, left = block->rows * way->to.down * way->to.across - first;
-    if (left == 0) return false;
+    if (left == 0 || fm_poll_layer(layer, block)) return false;
     way->from.first = way->to.first = first;
     way->from.count = way->to.count = fm_even_part(left, most_squares(layer));
     return true;

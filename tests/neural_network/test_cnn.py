@@ -58,6 +58,8 @@ FORMS = {
     "scaled": lambda X: (X / 255).astype(np.float32),
     "flat": lambda X: X.reshape(len(X), -1),
     "frame": lambda X: pd.DataFrame(X.reshape(len(X), -1)),
+    "nullable frame": lambda X: pd.DataFrame(X.reshape(len(X), -1)).convert_dtypes(),
+    "column of images": lambda X: pd.Series(list(X)),
     "scaled frame": lambda X: pd.DataFrame(X.reshape(len(X), -1) / 255, dtype=np.float32),
 }
 
@@ -79,6 +81,15 @@ def test_pixels_keep_their_meaning_across_dtypes():
     assert_array_equal(on_floats.predict_proba(X), on_floats.predict_proba(X.astype(np.float32)))
     with pytest.raises(ValueError, match="divide X by 255"):
         on_bytes.predict(X.astype(float))
+
+
+def test_a_mask_is_the_same_in_any_dtype():
+    X, y = bars(70)
+    mask = X > 120
+    on_booleans = clone(SMALL).fit(mask, y)
+    assert_same_bits(clone(SMALL).fit(mask.astype(np.uint8), y), on_booleans)
+    for held in (mask.astype(np.uint8), np.uint8(255) * mask):
+        assert_array_equal(on_booleans.predict_proba(held), on_booleans.predict_proba(mask))
 
 
 def test_a_search_over_architectures_in_a_pipeline():
@@ -196,11 +207,14 @@ X, Y = bars(20, (8, 8, 1))
         (lambda: CNNClassifier([Conv2D]).fit(X, Y), "list of layers"),
         (lambda: clone(SMALL).fit(X.reshape(20, -1), Y), "set input_shape"),
         (lambda: CNNClassifier(input_shape=(8, 9)).fit(X.reshape(20, -1), Y), "needs 72"),
-        (lambda: CNNClassifier().fit(np.moveaxis(X, 3, 1), Y), "channels came first"),
+        (lambda: CNNClassifier().fit(np.moveaxis(X[:, 1:], 3, 1), Y), "channels came first"),
         (lambda: CNNClassifier().fit([X[0], X[1, 1:]], [0, 1]), "same shape"),
         (lambda: CNNClassifier().fit(X[..., None], Y), "5 dimensions"),
         (lambda: CNNClassifier().fit(X * np.nan, Y), "NaN"),
         (lambda: CNNClassifier(random_shift=8).fit(X, Y), "out of view"),
+        (lambda: CNNClassifier(random_flip="both").fit(X.reshape(20, -1), Y), "needs images"),
+        (lambda: CNNClassifier([Dense(5), BatchNorm()], batch_size=1).fit(X, Y), "one value to normalise"),
+        (lambda: clone(SMALL).fit(X, Y).set_params(input_shape=(4, 16)).partial_fit(X, Y), "input_shape is"),
         (lambda: CNNClassifier(random_flip=True, solver="lbfgs").fit(X, Y), "random_flip does not work"),
         (lambda: clone(SMALL).fit(X, Y).set_params(layers=[], warm_start=True).fit(X, Y), "layers differ"),
     ],

@@ -4,7 +4,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from network_reference import check_gradient, convolve, windows
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import added_megabytes
+from reference import added_megabytes, interrupted
 
 from fastml import ops
 
@@ -153,6 +153,18 @@ def test_any_layout_in_and_out():
     assert ops.conv2d(x[:0], weights).shape == (0, 4, 3, 4)
 
 
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_an_interrupt_inside_one_image(n_jobs):
+    x, weights = np.ones((1, 1000, 1000, 8), np.float32), np.ones((401, 401, 8, 16), np.float32)
+    with interrupted():
+        ops.conv2d(x, weights, n_jobs=n_jobs)
+    gradient = np.ones((1, 600, 600, 16), np.float32)
+    with interrupted():
+        ops.conv2d_input_gradient(gradient, weights, x.shape, n_jobs=n_jobs)
+    with interrupted():
+        ops.conv2d_weight_gradient(gradient, x, 401, n_jobs=n_jobs)
+
+
 def test_a_large_kernel_takes_no_whole_im2col():
     set_up = (
         "from fastml.ops import *; x = rng.random((64, 128, 128, 16), np.float32); out = x.copy(); "
@@ -169,6 +181,7 @@ def test_a_large_kernel_takes_no_whole_im2col():
         ({"x": np.ones((1, 5, 5, 2))}, "2 channels"),
         ({"x": np.ones((1, 0, 5, 3))}, "empty"),
         ({"x": np.ones((1, 2, 5, 3))}, "too small"),
+        ({"weights": np.ones((3, 3, 3, 0))}, "empty"),
         ({"stride": 0}, "'stride' parameter"),
         ({"padding": "full"}, "'padding' parameter"),
         ({"dilation": (1, 2, 3)}, "'dilation' parameter"),
@@ -178,6 +191,11 @@ def test_a_large_kernel_takes_no_whole_im2col():
 def test_bad_input_is_named(change, message):
     with pytest.raises(ValueError, match=message):
         ops.conv2d(**{"x": np.ones((1, 5, 5, 3)), "weights": np.ones((3, 3, 3, 2))} | change)
+
+
+def test_padding_that_cannot_fit_is_refused():
+    with pytest.raises(MemoryError, match="less padding"):
+        ops.conv2d(np.ones((1, 4, 4, 1)), np.ones((3, 3, 1, 1)), padding=2**20, stride=2**20)
 
 
 def test_a_gradient_of_the_wrong_shape_is_named():
