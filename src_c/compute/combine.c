@@ -36,11 +36,12 @@ FM_INLINE void multiply_rows(const fm_row *rows, int count, int vectors, const f
     }
 }
 
-void FM_LOOP(multiply_sparse)(const fm_row *rows, const fm_tile *tile) {
-    fm_tile strip = *tile;
+/* Counted in halvings, so that each width is a constant soon enough for the sums to stay in registers. */
+FM_INLINE void multiply_strips(const fm_row *rows, fm_tile strip) {
     FM_UNROLL
-    for (int vectors = VECTORS; vectors > 0; vectors /= 2) {
-        for (int width = vectors * FM_LANES; strip.columns >= width; strip.columns -= width) {
+    for (int halvings = 0; halvings < 4; halvings++) {
+        int vectors = VECTORS >> halvings;
+        for (int width = vectors * FM_LANES; width && strip.columns >= width; strip.columns -= width) {
             int64_t i = 0;
             for (; vectors < 8 && i + 2 <= strip.rows; i += 2) multiply_rows(rows + i, 2, vectors, &strip, i);
             for (; i < strip.rows; i++) multiply_rows(rows + i, 1, vectors, &strip, i);
@@ -48,6 +49,19 @@ void FM_LOOP(multiply_sparse)(const fm_row *rows, const fm_tile *tile) {
             if (strip.bias) strip.bias += width;
         }
     }
+}
+
+/* With a whole panel's shape as constants, finding a row of it takes a shift, and not a multiplication. */
+__attribute__((noinline)) static void multiply_panel(const fm_row *rows, const fm_tile *tile) {
+    multiply_strips(rows, fm_panel_product(tile->b, tile->rows, tile->c));
+}
+
+void FM_LOOP(multiply_sparse)(const fm_row *rows, const fm_tile *tile) {
+    bool whole = tile->columns == FM_PANEL && tile->b_stride == FM_PANEL && tile->c_stride == FM_PANEL;
+    if (whole && !tile->bias && !tile->accumulate)
+        multiply_panel(rows, tile);
+    else
+        multiply_strips(rows, *tile);
 }
 
 void FM_LOOP(add_weighted_rows)(const fm_real *const *rows, const fm_real *weights, int64_t count, int64_t offset,

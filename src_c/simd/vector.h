@@ -40,7 +40,13 @@
 
 #define FM_LANES (FM_VECTOR_BYTES / FM_BY_PRECISION(4, 8))
 #define FM_INLINE static inline __attribute__((always_inline))
-#define FM_UNROLL _Pragma("GCC unroll 16")
+
+/* Given a count, Clang unrolls before it has inlined the loop's constant bound, and then keeps a tile in memory. */
+#ifdef __clang__
+#    define FM_UNROLL _Pragma("clang loop unroll(full)")
+#else
+#    define FM_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 typedef FM_BY_PRECISION(int32_t, int64_t) fm_lane_bits;
 typedef fm_real fm_vector __attribute__((vector_size(FM_VECTOR_BYTES)));
