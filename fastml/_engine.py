@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastml._samples import check_finite
+from fastml._samples import check_finite, spaced_rows
 from fastml._types import Floats, Indices, Matrix
 
 Reals: TypeAlias = NDArray[np.floating[Any]]
@@ -168,7 +168,7 @@ def as_targets(y: Matrix, precision: np.dtype[Any]) -> Matrix:
 
 
 def divergence_error(name: str, rate: float, X: Matrix) -> ValueError:
-    sample = X[:: 1 + X.shape[0] // 1000]
+    sample = spaced_rows(X, 1000)
     return ValueError(
         f"Training diverged: the loss or the weights grew without bound. {name} is {rate:g}, and the "
         f"features' scale reaches {max(abs(float(sample.max())), abs(float(sample.min()))):.3g}. Lower the learning "

@@ -39,6 +39,10 @@ def integer(description: str, test: Callable[[Any], bool]) -> Rule:
     return Rule(description, lambda value: isinstance(value, (int, Integral)) and test(value))
 
 
+def is_list_of(test: Callable[[Any], object], values: Any) -> bool:
+    return isinstance(values, (list, tuple)) and all(map(test, values))
+
+
 def sequence_of(rule: Rule) -> Rule:
     return Rule(
         f"a sequence in which each is {rule.description}",

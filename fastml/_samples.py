@@ -38,6 +38,11 @@ def densified(X: Data) -> Data:
     return X.toarray() if hasattr(X, "toarray") else X
 
 
+def spaced_rows(X: Matrix, most: int) -> Matrix:
+    """An evenly spaced sample of X's rows."""
+    return X[:: 1 + X.shape[0] // most]
+
+
 def row_blocks(X: Matrix) -> Iterator[Matrix]:
     """X in runs of rows, small enough that copying one takes little memory."""
     rows = 1 + _BLOCK_VALUES * X.shape[0] // (1 + X.size)

@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 from fastml._engine import Axis, LayerKind, LayerSpec, Shape
 from fastml._memory import require_memory
-from fastml._parameters import Rule, integer, one_of
+from fastml._parameters import Rule, integer, is_list_of, one_of
 
 # One number for both axes, or (down, across).
 Pair: TypeAlias = int | tuple[int, int]
@@ -13,10 +13,7 @@ _MOST = 2**20
 
 
 def _or_pair(rule: Rule) -> Rule:
-    return rule | Rule(
-        "a pair of them",
-        lambda pair: isinstance(pair, (tuple, list)) and len(pair) == 2 and all(map(rule.allows, pair)),
-    )
+    return rule | Rule("a pair of them", lambda pair: is_list_of(rule.allows, pair) and len(pair) == 2)
 
 
 LENGTH = integer(f"an integer from 1 to {_MOST}", lambda value: 1 <= value <= _MOST)

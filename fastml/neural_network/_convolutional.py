@@ -21,7 +21,7 @@ from fastml._engine import (
     precision_of,
 )
 from fastml._memory import require_memory
-from fastml._parameters import BOOLEAN, NONE, Rule, one_of
+from fastml._parameters import BOOLEAN, NONE, Rule, is_list_of, one_of
 from fastml._types import Data, Matrix
 from fastml._windows import MARGIN
 from fastml.neural_network._architecture import Architecture, as_image, default_layers
@@ -38,15 +38,10 @@ from fastml.neural_network._network import COPIES_OF_THE_WEIGHTS, NetworkEstimat
 from fastml.neural_network._options import AT_LEAST_ONE, TRAINING_RULES
 from fastml.neural_network._predictor import NetworkPredictor
 
-
-def _is_list_of(test: Any, values: Any) -> bool:
-    return isinstance(values, (list, tuple)) and all(map(test, values))
-
-
 RULES = TRAINING_RULES | {
-    "layers": NONE | Rule("a list of layers", lambda layers: _is_list_of(lambda each: isinstance(each, Layer), layers)),
+    "layers": NONE | Rule("a list of layers", lambda layers: is_list_of(lambda each: isinstance(each, Layer), layers)),
     "input_shape": NONE
-    | Rule("one to three sizes", lambda shape: _is_list_of(AT_LEAST_ONE.allows, shape) and 1 <= len(shape) <= 3),
+    | Rule("one to three sizes", lambda shape: is_list_of(AT_LEAST_ONE.allows, shape) and 1 <= len(shape) <= 3),
     "random_shift": MARGIN,
     "random_flip": BOOLEAN | one_of("horizontal", "vertical", "both"),
 }

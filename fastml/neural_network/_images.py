@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
-from fastml._samples import densified
+from fastml._samples import densified, spaced_rows
 from fastml._types import Data, Matrix
 
 _LAYOUTS = {3: "Images are (n_samples, height, width, channels).", 2: "Signals are (n_samples, length, channels)."}
 
 # Values above this are not on a scale of 0 to 1, even with noise.
 _SURELY_UNSCALED = 4
+_SAMPLED_ROWS = 64
 
 
 def _with_plain_integers(X: Data) -> Data:
@@ -65,13 +66,9 @@ def check_same_shape(given: tuple[int, ...], expected: tuple[int, ...], source: 
     raise ValueError(f"{problem} {_LAYOUTS[len(expected)]}")
 
 
-def _sample(X: Matrix) -> Matrix:
-    return X[:: 1 + X.shape[0] // 64]
-
-
 def kind_of_pixels(X: Matrix) -> str:
     """One of "mask", for 0 and 1 alone; "bytes"; and "small" or "large", for other values."""
-    values = np.asarray(densified(_sample(X)))
+    values = np.asarray(densified(spaced_rows(X, _SAMPLED_ROWS)))
     if np.isin(values, (0, 1)).all() and X.max() == 1:
         return "mask"
     return "bytes" if X.dtype == np.uint8 else "large" if values.max() > _SURELY_UNSCALED else "small"
@@ -81,7 +78,7 @@ def pixel_scale(X: Matrix, first_kind: str) -> float:
     """The factor that brings X to the scale on which a network read its first images, whatever X's dtype."""
     if X.dtype == np.uint8:
         return 1 if first_kind == "large" or (first_kind == "mask" and X.max() <= 1) else 1 / 255
-    if first_kind == "bytes" and X.dtype.kind == "f" and _sample(X).max() > _SURELY_UNSCALED:
+    if first_kind == "bytes" and X.dtype.kind == "f" and spaced_rows(X, _SAMPLED_ROWS).max() > _SURELY_UNSCALED:
         raise ValueError(
             "This network was fitted on uint8 images, which it scaled to 0..1, but X has floats far above 1. "
             "Pass uint8, or divide X by 255."

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastml._engine import Arrays, Examples
+from fastml._samples import spaced_rows
 
 _SAMPLED_ROWS = 64
 
@@ -51,7 +52,7 @@ def fingerprint(sets: Iterable[Examples], parameters: Arrays) -> int:
     """Of the weights, all of y, and a sample of X."""
     arrays: list[Any] = list(parameters)
     for X, y, *_ in sets:
-        sample = X[:: 1 + X.shape[0] // _SAMPLED_ROWS]
+        sample = spaced_rows(X, _SAMPLED_ROWS)
         arrays += [
             y if isinstance(y, np.ndarray) else y.indices,
             sample if isinstance(sample, np.ndarray) else sample.data,

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastml._core import native
 from fastml._engine import Direction, LayerKind, LayerSpec, Reals, Shape, precision_of
-from fastml._parameters import COUNT, NONE, RUN_RULES, Rule, check_parameters
+from fastml._parameters import COUNT, NONE, RUN_RULES, Rule, check_parameters, is_list_of
 from fastml._windows import LENGTHS, PADDINGS, Pair, window_spec
 
 _RULES = {
@@ -20,7 +20,7 @@ _RULES = {
     "padding": PADDINGS,
     "input_shape": Rule(
         "(n, height, width, channels)",
-        lambda shape: isinstance(shape, (tuple, list)) and len(shape) == 4 and all(map(COUNT.allows, shape)),
+        lambda shape: is_list_of(COUNT.allows, shape) and len(shape) == 4,
     ),
     "n_jobs": RUN_RULES["n_jobs"],
 }
