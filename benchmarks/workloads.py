@@ -51,6 +51,7 @@ LENET = cnn(Conv2D(6, 5, padding=2), POOL, Conv2D(16, 5), POOL, Dense(120), Dens
 TWO_CONV = cnn(_same(32), POOL, _same(64), POOL, Dense(128))
 VGG = cnn(_same(32), _same(32), POOL, _same(64), _same(64), POOL, Dense(256))
 NORMALISED_CNN = cnn(_same(32), NORM, _same(64, stride=2), NORM, POOL, _same(64), NORM, POOL, Dense(64))
+MIXED_CNN = cnn(Conv2D(24, 5, padding=2), POOL, Conv2D(48, 3), _same(48), POOL, Conv2D(80, 1), _same(96), Dense(100))
 QUICK_CNN = cnn(_same(16), POOL, _same(32), POOL, Dense(64), epochs=10)
 
 WORKLOADS = (
@@ -84,13 +85,18 @@ WORKLOADS = (
     Workload("cnn/two-conv-fashion", "fashion-images", 15_000, CNN_CLASSIFIER, TWO_CONV),
     Workload("cnn/vgg-fashion", "fashion-images", 8000, CNN_CLASSIFIER, VGG),
     Workload("cnn/colour-batchnorm", "stripes", 4000, CNN_CLASSIFIER, NORMALISED_CNN),
+    Workload("cnn/colour-mixed", "stripes", 4000, CNN_CLASSIFIER, MIXED_CNN),
     # Prediction takes as long however well a network was trained, so these train briefly.
     Workload("image/predict-lenet", "fashion-images", 2000, CNN_CLASSIFIER, LENET, task="predict"),
     Workload("image/predict-two-conv", "fashion-images", 2000, CNN_CLASSIFIER, TWO_CONV, task="predict"),
     Workload("image/predict-vgg", "fashion-images", 2000, CNN_CLASSIFIER, VGG, task="predict"),
+    Workload("image/predict-batchnorm", "stripes", 2000, CNN_CLASSIFIER, NORMALISED_CNN, task="predict"),
+    Workload("image/predict-mixed", "stripes", 2000, CNN_CLASSIFIER, MIXED_CNN, task="predict"),
     Workload("image/one-lenet", "fashion-images", 2000, CNN_CLASSIFIER, LENET, task="predict-row"),
     Workload("image/one-two-conv", "fashion-images", 2000, CNN_CLASSIFIER, TWO_CONV, task="predict-row"),
     Workload("image/one-vgg", "fashion-images", 2000, CNN_CLASSIFIER, VGG, task="predict-row"),
+    Workload("image/one-batchnorm", "stripes", 2000, CNN_CLASSIFIER, NORMALISED_CNN, task="predict-row"),
+    Workload("image/one-mixed", "stripes", 2000, CNN_CLASSIFIER, MIXED_CNN, task="predict-row"),
     # One row at a time, as a service predicts.
     Workload("row/svc-adult", "adult", 4000, "svm.SVC", task="predict-row"),
     Workload("row/svc-letter", "letter", 4000, "svm.SVC", C10, task="predict-row"),

@@ -54,6 +54,7 @@ for_each_precision = files(
   'network/model.c',
   'network/pass.c',
   'network/patches.c',
+  'network/pooled.c',
   'network/pooling.c',
   'network/predict.c',
   'network/readout.c',

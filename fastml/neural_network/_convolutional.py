@@ -99,6 +99,8 @@ class Convolutional(NetworkEstimator):
         return int(layer) % len(self.layers_)
 
     def _read_X(self, X: Data, reset: bool) -> Matrix:
+        if not reset and type(X) is np.ndarray and X.shape[1:] == self.input_shape_ and len(X):
+            return check_features(self, X.reshape(len(X), -1))
         rows, shape = flatten(X)
         if not reset:
             if shape and shape != self.input_shape_:

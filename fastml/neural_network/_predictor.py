@@ -6,6 +6,7 @@ import numpy as np
 
 from fastml._core import native
 from fastml._engine import Arrays, LayerSpec, Shape, Vector, precision_of
+from fastml.neural_network._folding import fold_scalings
 
 
 class NetworkPredictor(dict[np.dtype[Any], native.Network]):
@@ -19,6 +20,7 @@ class NetworkPredictor(dict[np.dtype[Any], native.Network]):
         precision = precision_of(dtype, *(array.dtype for array in self._parameters))
         if precision != dtype:
             return self.setdefault(dtype, self[precision])
-        network = native.Network(self._layers, self._input_shape, precision)
-        network.write(Vector.PARAMETERS, self._parameters)
+        layers, parameters = fold_scalings(self._layers, self._parameters)
+        network = native.Network(layers, self._input_shape, precision)
+        network.write(Vector.PARAMETERS, parameters)
         return self.setdefault(dtype, network)

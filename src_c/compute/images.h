@@ -34,14 +34,15 @@ typedef struct {
  * has a plane, with a row of channels for each square. */
 enum { FM_PLANES = 16 };
 
-/* A run of squares, numbered along the rows of a band, and then through the images. */
+/* A run of squares, numbered along the rows, and then through the images. */
 typedef struct {
     fm_real *images;
     fm_shape shape;
     int64_t image_stride;
-    int64_t top, left; /* where the band's first square begins, which may be outside the image */
+    int64_t top, left; /* where the first square begins, which may be outside the image */
     int64_t down, across;
     int64_t dilation; /* so many squares in a row or column interleave, each starting a pixel after the last */
+    bool pooled;      /* the images are half the size of `shape`, and take each square's greatest output */
     int64_t first, count;
     fm_real *planes;
     int64_t plane_stride, square_stride; /* each a whole number of vectors */

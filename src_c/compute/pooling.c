@@ -13,7 +13,7 @@ FM_INLINE void pool_window(window w, const fm_real *in, fm_real *out, fm_real *w
             fm_vector v = fm_load_part(in + i * w.row_stride + j * w.pixel_stride, lanes);
             number += 1;
             if (winners) winner = fm_select(v > result, number, winner);
-            result = w.greatest ? fm_select(result == result, fm_greater(result, v), result) : result + v;
+            result = w.greatest ? fm_greater_or_nan(result, v) : result + v;
         }
     fm_store_part(out, w.greatest ? result : result / (fm_real)(w.height * w.width), lanes);
     if (winners) fm_store_part(winners, winner, lanes);

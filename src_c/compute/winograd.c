@@ -6,7 +6,7 @@
  * They only add and halve, so the result is about as accurate as the plain sum. The gradients are their transposes. */
 #include "compute/level.h"
 
-typedef enum { INPUTS, DELTAS, OUTPUTS } transform;
+typedef enum { INPUTS, DELTAS, OUTPUTS, POOLED_OUTPUTS } transform;
 
 /* One vector of channels of one square. */
 typedef struct {
@@ -53,7 +53,7 @@ FM_INLINE fm_vector collect(const fm_vector m[4], int output) {
     return output == 0 ? m[0] + (m[1] + m[2]) : (m[1] - m[2]) - m[3];
 }
 
-FM_INLINE void collect_square(square s) {
+FM_INLINE void collect_square(transform kind, square s) {
     fm_vector columns[2][4], m[4], bias = s.bias ? fm_load(s.bias) : fm_splat(0);
     FM_UNROLL
     for (int i = 0; i < 4; i++) {
@@ -64,8 +64,12 @@ FM_INLINE void collect_square(square s) {
     FM_UNROLL
     for (int output = 0; output < 4; output++) {
         int i = output / 2, j = output % 2;
-        if (!is_inside(s, i, j)) continue;
-        fm_vector v = collect(columns[j], i) + bias;
+        if (kind == POOLED_OUTPUTS ? output > 0 : !is_inside(s, i, j)) continue;
+        fm_vector v = collect(columns[j], i);
+        if (kind == POOLED_OUTPUTS)
+            v = fm_greater_or_nan(fm_greater_or_nan(v, collect(columns[0], 1)),
+                                  fm_greater_or_nan(collect(columns[1], 0), collect(columns[1], 1)));
+        v += bias;
         if (s.rectify) v = fm_greater(fm_splat(0), v);
         if (s.gate) v = fm_where_positive(fm_load_part(s.gate + place(s, i, j), s.lanes), v);
         fm_store_part(s.corner + place(s, i, j), v, s.lanes);
@@ -74,12 +78,12 @@ FM_INLINE void collect_square(square s) {
 
 FM_INLINE void run_channels(transform kind, square s, int64_t channels) {
     for (s.lanes = FM_LANES; channels >= FM_LANES; channels -= FM_LANES) {
-        kind == OUTPUTS ? collect_square(s) : spread_square(kind, s);
+        kind >= OUTPUTS ? collect_square(kind, s) : spread_square(kind, s);
         s.corner += FM_LANES, s.plane += FM_LANES;
         if (s.bias) s.bias += FM_LANES;
         if (s.gate) s.gate += FM_LANES;
     }
-    if ((s.lanes = (int)channels)) kind == OUTPUTS ? collect_square(s) : spread_square(kind, s);
+    if ((s.lanes = (int)channels)) kind >= OUTPUTS ? collect_square(kind, s) : spread_square(kind, s);
 }
 
 /* A square's place along one axis, and a bit for each of its pixels that is inside the image. */
@@ -115,6 +119,7 @@ FM_INLINE void run_squares(transform kind, const fm_squares *given, const fm_rea
     unsigned all = kind == INPUTS ? 15 : 3;
     for (int64_t i = 0; i < run.count; i++) {
         int64_t at = image * run.image_stride + (y.start * width + x.start) * channels;
+        if (kind == POOLED_OUTPUTS) at = image * run.image_stride + (y.number * run.across + x.number) * channels;
         square s = {
             .corner = run.images + at,
             .plane = run.planes + i * run.square_stride,
@@ -144,7 +149,10 @@ void FM_LOOP(spread_inputs)(const fm_squares *squares) { run_squares(INPUTS, squ
 void FM_LOOP(spread_deltas)(const fm_squares *squares) { run_squares(DELTAS, squares, NULL, false, NULL); }
 
 void FM_LOOP(collect_outputs)(const fm_squares *squares, const fm_real *bias, bool rectify, const fm_real *gate) {
-    run_squares(OUTPUTS, squares, bias, rectify, gate);
+    if (squares->pooled)
+        run_squares(POOLED_OUTPUTS, squares, bias, rectify, NULL);
+    else
+        run_squares(OUTPUTS, squares, bias, rectify, gate);
 }
 
 FM_INLINE void spread_three(fm_vector g0, fm_vector g1, fm_vector g2, fm_vector u[4]) {

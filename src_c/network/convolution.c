@@ -20,7 +20,7 @@ static void forward_band(const fm_layer *layer, const fm_block *block, fm_range 
     fm_region ahead = fm_input_after(&patches, block);
     int64_t total = fm_count_patches(&patches), filters = weights->columns;
     int64_t step = fm_round_up(fm_even_part(total, PIXELS), WHOLE_TILES), depth = fm_even_part(weights->rows, DEPTH);
-    ahead.bytes = weights->rows >= DEEP_ENOUGH_TO_FETCH && 1 ? ahead.bytes / fm_ceil_divide(total, step) : 0;
+    ahead.bytes = weights->rows >= DEEP_ENOUGH_TO_FETCH ? ahead.bytes / fm_ceil_divide(total, step) : 0;
     bool rectifies = layer->spec.activation == FM_RELU;
     for (int64_t first = 0; first < total && !fm_poll_layer(layer, block);
          first += step, ahead.start = (const char *)ahead.start + ahead.bytes) {
@@ -124,7 +124,7 @@ static void gradient(const fm_layer *layer, const fm_block *block, fm_real *vect
 void fm_plan_convolution(fm_layer *layer, fm_arena *arena) {
     static const fm_layer_type type = {forward, backward, gradient, .prepare = prepare};
     layer->weights = fm_panels(layer->compute, fm_patch_size(layer), layer->spec.output.channels);
-    if (fm_plan_winograd(layer, arena) || fm_plan_grouped(layer, arena)) return;
+    if ((layer->spec.winograd = fm_plan_winograd(layer, arena)) || fm_plan_grouped(layer, arena)) return;
     fm_weights transposed = transposed_kernel(layer);
     double pixels = (double)(layer->spec.output.height * layer->spec.output.width);
     layer->type = &type;

@@ -71,6 +71,7 @@ struct fm_layer {
     fm_real *derived;
     const int64_t *offsets;
     const fm_layer *inner; /* that does this one's work */
+    fm_layer *with_next;   /* does the next one's as well, going forward only */
     int64_t scratch, row_scratch, memo;
     double work;        /* a row's multiply-adds going forward */
     int64_t grain;      /* in which one row's outputs can be divided */
@@ -85,6 +86,8 @@ struct fm_layer {
 #define fm_plan_dropout FM_TYPED(fm_plan_dropout)
 #define fm_plan_convolution FM_TYPED(fm_plan_convolution)
 #define fm_plan_winograd FM_TYPED(fm_plan_winograd)
+#define fm_pool_winograd FM_TYPED(fm_pool_winograd)
+#define fm_plan_pooled FM_TYPED(fm_plan_pooled)
 #define fm_plan_grouped FM_TYPED(fm_plan_grouped)
 #define fm_plan_patches FM_TYPED(fm_plan_patches)
 #define fm_plan_pooling FM_TYPED(fm_plan_pooling)
@@ -99,6 +102,10 @@ void fm_plan_thin(fm_layer *layer);
 /* Each tells whether its method suits the convolution. */
 bool fm_plan_winograd(fm_layer *layer, fm_arena *arena);
 bool fm_plan_grouped(fm_layer *layer, fm_arena *arena);
+
+/* For a layer that is not the last, once its weights are placed. */
+fm_planner fm_plan_pooled;
+bool fm_pool_winograd(fm_layer *both, const fm_layer_spec *pooling);
 
 /* Whole cache lines, and not a multiple of four, so that a column of values is spread over a cache's sets. */
 static inline int64_t fm_row_stride(int64_t values) {

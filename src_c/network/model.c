@@ -32,9 +32,9 @@ static void plan_layers(fm_network *network, const fm_layer_spec *specs, fm_shap
 
 /* A wide layer takes a large batch in passes, which a layer that needs the whole batch rules out. */
 static void allow_for_whole_batches(fm_network *network, int64_t batch_size) {
-    bool whole = false;
-    for (int64_t i = 0; i < network->count; i++) whole |= network->layers[i].type->measure != NULL;
-    for (int64_t i = 0; i < network->count; i++) network->layers[i].wide &= !whole || batch_size <= FM_MAX_ROWS;
+    for (int64_t i = 0; i < network->count; i++) network->needs_whole_batch |= network->layers[i].type->measure != NULL;
+    for (int64_t i = 0; i < network->count; i++)
+        network->layers[i].wide &= !network->needs_whole_batch || batch_size <= FM_MAX_ROWS;
 }
 
 typedef enum { NARROW_WEIGHTS, NARROW_OTHERS, WIDE, UNTRAINED } region;
@@ -68,6 +68,7 @@ fm_network *fm_network_new(const fm_layer_spec *layers, int64_t count, fm_shape 
         network->narrow_size = place(network, NARROW_OTHERS);
         network->trained_size = place(network, WIDE);
         network->vectors[FM_PARAMETERS] = FM_TAKE_ZEROED(&network->arena, fm_real, place(network, UNTRAINED));
+        for (int64_t i = 0; i + 1 < count; i++) fm_plan_pooled(&network->layers[i], &network->arena);
     }
     if (!network->arena.failed) return network;
     fm_network_free(network);

@@ -12,6 +12,7 @@ struct fm_network {
     fm_layer *layers;
     int64_t count;
     fm_activation output_activation; /* the last layer stops short of it, because losses are surer from logits */
+    bool needs_whole_batch;
     int64_t narrow_weights, narrow_size, trained_size, size;
     fm_real *vectors[FM_GRADIENT + 1];
 };

@@ -37,8 +37,9 @@ static fm_status carry(const prediction *job, int worker, fm_range layers, fm_bl
     while (layers.end > layers.first && all[layers.end - 1].type->training_only) layers.end--;
     for (const fm_layer *layer = all + layers.first; layer < all + layers.end; layer++) {
         if (layer->type->training_only) continue;
+        const fm_layer *step = layer->with_next && layer + 1 < all + layers.end ? layer++->with_next : layer;
         block->output = last && layer + 1 == all + layers.end ? last : buffers[block->input == buffers[0]];
-        FM_TRY(fm_forward_in_parts(job->divides_layers ? job->workers : 1, layer, *block, job->scratches + worker));
+        FM_TRY(fm_forward_in_parts(job->divides_layers ? job->workers : 1, step, *block, job->scratches + worker));
         block->input = block->output, block->sparse_rows = NULL;
     }
     return FM_OK;

@@ -21,7 +21,6 @@ static int64_t count_tasks(double deserved) { return fm_power_of_two_below(fm_sm
 static void find_meetings(fm_trainer *trainer, bool sparse) {
     const fm_network *network = trainer->network;
     int64_t kept = 0, batch = trainer->training.batch_size;
-    bool whole = false;
     trainer->first_trained = network->count;
     for (int64_t i = 0; i < network->count; i++) {
         const fm_layer *layer = &network->layers[i];
@@ -29,11 +28,11 @@ static void find_meetings(fm_trainer *trainer, bool sparse) {
         if (layer->wide || layer->type->measure) trainer->meets = true, trainer->tail = i + layer->wide;
         if (layer->type->measure)
             trainer->sum_stride = fm_max(trainer->sum_stride, fm_row_stride(2 * layer->input.channels));
-        trainer->has_wide |= layer->wide, whole |= layer->type->measure != NULL;
+        trainer->has_wide |= layer->wide;
         kept += layer->memo + (layer->forgets_input || (sparse && i == 0) ? 0 : layer->inputs);
     }
     int64_t fitting = fm_max(16, fm_min(FM_MAX_ROWS, PASS_BYTES / (int64_t)sizeof(fm_real) / (kept + 1)));
-    trainer->pass_rows = trainer->has_wide && !whole ? fm_even_part(batch, fitting) : batch;
+    trainer->pass_rows = trainer->has_wide && !network->needs_whole_batch ? fm_even_part(batch, fitting) : batch;
 }
 
 static int64_t count_shares(const fm_network *network, double work) {

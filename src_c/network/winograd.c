@@ -14,6 +14,7 @@ typedef struct {
     fm_weights kernel; /* a band of rows for each plane */
     fm_real *values;
     fm_squares from, to;
+    int64_t end; /* the square to stop at */
 } route;
 
 static int64_t most_squares(const fm_layer *layer) {
@@ -40,18 +41,17 @@ static int64_t squares_along(const fm_layer *layer, int64_t pixels) {
     return pixels / (2 * dilation) * dilation + fm_min(dilation, pixels % (2 * dilation));
 }
 
-/* The squares of `to`, from row `top` to row `end`, and the inputs that they need from `from`. */
-static route plan_route(const fm_layer *layer, const fm_block *block, bool backward, int64_t top, int64_t end) {
+/* The squares of `to`, and the inputs that they need from `from`. */
+static route plan_route(const fm_layer *layer, const fm_block *block, bool backward, bool pooled) {
     fm_squares in = {.shape = layer->input, .image_stride = layer->input_stride};
-    fm_squares out = {.shape = layer->spec.output, .image_stride = layer->output_stride};
-    route way = {planes_of(layer, backward), layer->derived, backward ? out : in, backward ? in : out};
+    fm_squares out = {.shape = layer->spec.output, .image_stride = layer->output_stride, .pooled = pooled};
+    route way = {planes_of(layer, backward), layer->derived, backward ? out : in, .to = backward ? in : out};
     int64_t above = layer->spec.down.padding, left = layer->spec.across.padding;
     int64_t dilation = way.from.dilation = way.to.dilation = layer->spec.down.dilation;
-    way.to.top = top;
-    way.from.top = top - (backward ? 2 * dilation - above : above),
-    way.from.left = backward ? left - 2 * dilation : -left;
-    way.from.down = way.to.down = squares_along(layer, end - top);
-    way.from.across = way.to.across = squares_along(layer, way.to.shape.width);
+    way.from.top = backward ? above - 2 * dilation : -above, way.from.left = backward ? left - 2 * dilation : -left;
+    way.from.down = way.to.down = pooled ? way.to.shape.height / 2 : squares_along(layer, way.to.shape.height);
+    way.from.across = way.to.across = pooled ? way.to.shape.width / 2 : squares_along(layer, way.to.shape.width);
+    way.end = block->rows * way.to.down * way.to.across;
     way.from.square_stride = fm_round_up(way.from.shape.channels, layer->compute->lanes);
     way.to.square_stride = fm_round_up(way.to.shape.channels, layer->compute->lanes);
     way.from.plane_stride = plane_size(layer, way.from.shape.channels);
@@ -62,7 +62,7 @@ static route plan_route(const fm_layer *layer, const fm_block *block, bool backw
 
 /* Moves on to the next run of squares, if there is one. */
 static bool advance(const fm_layer *layer, const fm_block *block, route *way) {
-    int64_t first = way->to.first + way->to.count, left = block->rows * way->to.down * way->to.across - first;
+    int64_t first = way->to.first + way->to.count, left = way->end - first;
     if (left == 0 || fm_poll_layer(layer, block)) return false;
     way->from.first = way->to.first = first;
     way->from.count = way->to.count = fm_even_part(left, most_squares(layer));
@@ -85,19 +85,36 @@ static void convolve(const fm_layer *layer, const fm_block *block, route way, co
     }
 }
 
-static void forward(const fm_layer *layer, const fm_block *block, fm_range outputs) {
-    int64_t row = layer->spec.output.width * layer->spec.output.channels;
-    bool rectifies = layer->spec.activation == FM_RELU;
-    route way = plan_route(layer, block, false, outputs.first / row, outputs.end / row);
+/* Any run of squares can stand for a range of the outputs, unless that range is activated afterwards. Otherwise threads
+ * divide an image by whole rows, less evenly. */
+static bool divides_by_squares(const fm_layer *layer) {
+    return layer->spec.activation == FM_RELU || layer->spec.activation == FM_IDENTITY;
+}
+
+static void run_forward(const fm_layer *layer, const fm_block *block, fm_range outputs, bool pooled) {
+    route way = plan_route(layer, block, false, pooled);
+    int64_t squares = pooled || divides_by_squares(layer) ? 1 : way.to.dilation * way.to.across;
+    way.to.first = outputs.first / layer->grain * squares;
+    if (outputs.end < layer->outputs) way.end = outputs.end / layer->grain * squares;
     way.from.images = (fm_real *)block->input, way.to.images = block->output;
+    bool rectifies = layer->spec.activation == FM_RELU;
     convolve(layer, block, way, block->parameters + layer->weights.bias_start, rectifies, NULL);
     fm_grid out = {block->output + outputs.first, block->rows, outputs.end - outputs.first, layer->output_stride};
     if (!rectifies) layer->compute->activate(layer->spec.activation, &out);
 }
 
+static void forward(const fm_layer *layer, const fm_block *block, fm_range outputs) {
+    run_forward(layer, block, outputs, false);
+}
+
+/* A square is a pooling window. No activation changes which value is the greatest, so it can come afterwards. */
+static void forward_pooled(const fm_layer *layer, const fm_block *block, fm_range outputs) {
+    run_forward(layer, block, outputs, true);
+}
+
 static void backward(const fm_layer *layer, const fm_block *block, fm_range inputs) {
     bool gated = layer->input_activation == FM_RELU;
-    route way = plan_route(layer, block, true, 0, layer->input.height);
+    route way = plan_route(layer, block, true, false);
     way.from.images = (fm_real *)block->output_deltas, way.to.images = block->input_deltas;
     convolve(layer, block, way, NULL, false, gated ? block->input : NULL);
     if (!gated) fm_pass_back(layer, block, inputs);
@@ -106,7 +123,7 @@ static void backward(const fm_layer *layer, const fm_block *block, fm_range inpu
 static void gradient(const fm_layer *layer, const fm_block *block, fm_real *vector, bool accumulate) {
     enum { SUM_PLANE = 5 }; /* it holds the sum of a square's four deltas */
     const fm_weights *weights = &layer->weights;
-    route way = plan_route(layer, block, false, 0, layer->spec.output.height);
+    route way = plan_route(layer, block, false, false);
     way.from.images = (fm_real *)block->input, way.to.images = (fm_real *)block->output_deltas;
     way.values = way.to.planes + FM_PLANES * way.to.plane_stride;
     while (advance(layer, block, &way)) {
@@ -157,7 +174,15 @@ bool fm_plan_winograd(fm_layer *layer, fm_arena *arena) {
     layer->type = &type;
     layer->derived = FM_TAKE(arena, fm_real, back.start + fm_weights_size(&back));
     layer->scratch = FM_PLANES * (plane_size(layer, inputs) + plane_size(layer, outputs)) + fm_weights_size(&kernel);
-    layer->grain = 2 * spec->down.dilation * spec->output.width * outputs;
+    layer->grain = divides_by_squares(layer) ? 4 * outputs : 2 * spec->down.dilation * spec->output.width * outputs;
     layer->work = work;
     return true;
+}
+
+bool fm_pool_winograd(fm_layer *both, const fm_layer_spec *pooling) {
+    static const fm_layer_type type = {.forward = forward_pooled};
+    bool fits = both->spec.down.dilation == 1 && pooling->kind == FM_MAX_POOL && pooling->down.size == 2 &&
+                pooling->across.size == 2 && pooling->across.stride == 2;
+    if (fits) both->type = &type, both->grain = pooling->output.channels;
+    return fits;
 }

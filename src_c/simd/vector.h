@@ -152,6 +152,8 @@ FM_INLINE fm_vector fm_select(fm_bits where, fm_vector yes, fm_vector no) {
     return (fm_vector)((where & (fm_bits)yes) | (~where & (fm_bits)no));
 }
 
+FM_INLINE fm_vector fm_greater_or_nan(fm_vector a, fm_vector b) { return fm_select(a == a, fm_greater(a, b), a); }
+
 /* v where `test` is positive, and zero elsewhere. */
 FM_INLINE fm_vector fm_where_positive(fm_vector test, fm_vector v) { return (fm_vector)((test > 0) & (fm_bits)v); }
 

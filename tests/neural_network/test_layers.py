@@ -119,6 +119,19 @@ def test_forward(name, dtype, tolerance, cpu_level):
         assert_array_equal(model.transform(X), found.reshape(len(X), -1))
 
 
+@pytest.mark.parametrize("pooling", [MaxPool2D(), AvgPool2D(), MaxPool2D((3, 2)), MaxPool2D((2, 3), (2, 1))], ids=repr)
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+@pytest.mark.parametrize(("channels", "filters"), [(3, 3), (3, 40), (19, 35)])
+def test_pooling_inside_a_convolution_that_threads_divide(channels, filters, activation, pooling, cpu_level):
+    X = np.random.default_rng(0).standard_normal((3, 75, 54 + channels // 19, channels))
+    model = CNNRegressor([Conv2D(filters, 3, activation=activation), pooling], max_iter=1).fit(X, np.zeros(3))
+    convolved, pooled, _ = feature_maps(model, X)
+    for n_jobs, rows in [(1, 3), (3, 1), (2, 3)]:
+        model.set_params(n_jobs=n_jobs)
+        assert_allclose(model.feature_maps(X[:rows], 0), convolved[:rows], atol=1e-12)
+        assert_allclose(model.feature_maps(X[:rows], 1), pooled[:rows], atol=1e-12)
+
+
 def check_backward(name, rows):
     model, X, y = trained(name, rows)
     start, layers = model.coefs_ + model.intercepts_, len(model.coefs_)
