@@ -9,7 +9,7 @@ __all__ = ["show_config"]
 __version__ = "0.1.0"
 
 # Loaded on first use, because most of them import scikit-learn, which takes a second.
-_PACKAGES = ("kernels", "neural_network", "ops", "svm")
+_PACKAGES = ("gaussian_process", "kernels", "neural_network", "ops", "svm")
 
 
 def __getattr__(name: str) -> ModuleType:

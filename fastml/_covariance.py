@@ -27,6 +27,10 @@ class Profile(IntEnum):
     MATERN_1_2, MATERN_3_2, MATERN_5_2, RATIONAL_QUADRATIC, EXP_SINE_SQUARED = range(3, 8)
 
 
+class Slot(IntEnum):
+    MAGNITUDE, OFFSET, EXPONENT = range(3)
+
+
 class Term(NamedTuple):
     """One step of a kernel. A leaf applies a profile to a measure between two scaled rows of a source."""
 
@@ -112,10 +116,12 @@ def takes_any_samples(kernel: object, X: Data) -> bool:
 class Covariance:
     """A kernel that the core computes. Source 0 is the data, and each derivation makes one more from it."""
 
-    def __init__(self, terms: tuple[Term, ...], derivations: tuple[Callable[[Matrix], Matrix], ...] = ()) -> None:
-        self.kernel = native.Kernel(terms)
+    def __init__(
+        self, terms: tuple[Term, ...], derivations: tuple[Callable[[Matrix], Matrix], ...] = (), exact: bool = False
+    ) -> None:
+        self.kernel = native.Kernel(terms, exact)
         self.derivations = derivations
-        self._reads_all = terms[0].kind == Kind.LEAF and not derivations
+        self._reads_all = any(term.kind == Kind.LEAF for term in terms) and not derivations
 
     def samples(self, X: Data, against: Data = None) -> native.Samples:
         """X as the left operand. `against` is the right one, unless that is X too."""

@@ -61,6 +61,7 @@ POSITIVE_OR_INFINITE = number("a positive number or inf", lambda value: value > 
 NON_NEGATIVE = number("a number of at least 0", lambda value: 0 <= value < math.inf)
 FRACTION = number("a number above 0 and at most 1", lambda value: 0 < value <= 1)
 COUNT = integer("an integer of at least 0", lambda value: 0 <= value < 2**63)
+AT_LEAST_ONE = integer("an integer of at least 1", lambda value: 1 <= value < 2**63)
 CLASS_WEIGHT = NONE | one_of("balanced") | instance("a dict from classes to weights", dict)
 RANDOM_STATE = (
     NONE

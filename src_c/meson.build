@@ -17,6 +17,7 @@ for_each_level = files(
   'compute/activation.c',
   'compute/channels.c',
   'compute/combine.c',
+  'compute/operands.c',
   'compute/optimiser.c',
   'compute/pack.c',
   'compute/pooling.c',
@@ -26,10 +27,17 @@ for_each_level = files(
   'compute/smo_block.c',
   'compute/table.c',
   'compute/tile.c',
+  'compute/triangular.c',
   'compute/winograd.c',
 )
 
 for_each_precision = files(
+  'cholesky/band.c',
+  'cholesky/factorise.c',
+  'cholesky/invert.c',
+  'cholesky/solve.c',
+  'cholesky/triangle.c',
+  'covariance/differentiate.c',
   'covariance/evaluate.c',
   'covariance/evaluator.c',
   'covariance/leaf.c',
@@ -63,6 +71,7 @@ for_each_precision = files(
   'network/weights.c',
   'network/winograd.c',
   'product/matmul.c',
+  'product/panel.c',
   'svm/kernel_rows.c',
   'svm/machine.c',
 )
@@ -70,6 +79,9 @@ for_each_precision = files(
 built_once = files(
   'covariance/gram.c',
   'covariance/variance.c',
+  'gp/cross.c',
+  'gp/predictor.c',
+  'gp/triangle.c',
   'runtime/arena.c',
   'runtime/context.c',
   'runtime/cpu.c',

@@ -115,6 +115,8 @@ def added_megabytes(set_up, work):
     return float(
         printed_by(f"""
         import numpy as np
+        from fastml.gaussian_process import *
+        from fastml.kernels import *
         from fastml.neural_network import *
         from fastml.svm import *
 

@@ -13,7 +13,7 @@ from benchmarks.contenders.chunks import in_fastest_chunks
 from benchmarks.fma_limit import operations_per_row
 from benchmarks.layers import Dense, MaxPool2D, ReLU, output_shape, pooling_first
 from benchmarks.network import Network
-from benchmarks.quality import METRICS
+from benchmarks.quality import LIKELIHOOD, METRICS
 from benchmarks.race import report
 from benchmarks.race.lap import Entry, Result
 from benchmarks.race.launcher import LapFailedError, Launcher
@@ -31,7 +31,7 @@ def test_workloads_are_well_formed():
     for workload in WORKLOADS:
         assert workload.data in (datasets.generated.SOURCES if workload.group == "quick" else datasets.NAMES)
         assert workload.task in TASKS
-        assert workload.metric in METRICS
+        assert workload.metric in (*METRICS, LIKELIHOOD)
 
 
 def test_a_benchmarks_version_follows_its_workload():
@@ -161,6 +161,27 @@ def test_a_network_runs_every_epoch_without_a_warning():
     workload = Workload("test/epochs", "digits", 100, MLP_CLASSIFIER, mlp((8,), 32, epochs=15) | {"tol": 1e9})
     trial = prepare(workload, SCIKIT_LEARN, workload.load("float32"))
     assert trial.iterations(trial.call()) == 15
+
+
+def test_a_clearly_lower_likelihood_is_no_rival():
+    likelihoods = {"best": -1000.0, "close": -1000.1, "stops-early": -1002.0}
+    results = {Entry(name, "float64"): Result(1.0, quality) for name, quality in likelihoods.items()}
+    assert Standings.of(results, by_likelihood=True).clearly_worse == {Entry("stops-early", "float64")}
+
+
+@pytest.mark.parametrize("name", ["gp/fit-small", "gp/classify-fit", "gp/classify-multi"])
+def test_the_reference_likelihood_is_at_the_fitted_hyperparameters(name):
+    workload = replace(BY_NAME[name], n_train=60)
+    trial = prepare(workload, SCIKIT_LEARN, workload.load("float64"))
+    model = trial.call()
+    assert trial.quality(model) == pytest.approx(model.log_marginal_likelihood_value_)
+
+
+@pytest.mark.parametrize("contender", [FASTML, SCIKIT_LEARN], ids=["updates", "refits"])
+def test_an_update_loop_ends_with_every_row(contender):
+    workload = replace(BY_NAME["quick/gp-row"], n_train=105, task="update-loop")
+    trial = prepare(workload, contender, workload.load("float64"))
+    np.testing.assert_array_equal(trial.call().X_train_, trial.data.X_train)
 
 
 def test_the_first_layer_has_no_input_gradient_to_count():

@@ -21,10 +21,24 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from fastml.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor, SparseGaussianProcessRegressor
 from fastml.neural_network import CNNClassifier, CNNRegressor, MLPClassifier, MLPRegressor
 from fastml.svm import SVC, SVCCV, SVR, SVRCV, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 
-DROP_INS = [SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR, MLPClassifier, MLPRegressor]
+DROP_INS = [
+    SVC,
+    NuSVC,
+    SVR,
+    NuSVR,
+    OneClassSVM,
+    LinearSVC,
+    LinearSVR,
+    MLPClassifier,
+    MLPRegressor,
+    GaussianProcessRegressor,
+    GaussianProcessClassifier,
+]
+OUR_OWN = [SVCCV, SVRCV, CNNClassifier, CNNRegressor, SparseGaussianProcessRegressor]
 SMALL_SEARCH = {"Cs": [1, 10], "gammas": ["scale"], "cv": 2}
 
 
@@ -49,6 +63,7 @@ def expected_failures(estimator):
         MLPRegressor(solver="sgd", learning_rate_init=0.01, max_grad_norm=1),
         CNNClassifier(),
         CNNRegressor(),
+        SparseGaussianProcessRegressor(inducing_points=40),
         SVC(probability=True),
         SVC(kernel="precomputed"),
         SVCCV(**SMALL_SEARCH),
@@ -67,13 +82,13 @@ def test_signature_is_scikit_learns(estimator):
     original = getattr(import_module(estimator.__module__.replace("fastml", "sklearn")), estimator.__name__)
     ours, theirs = (inspect.signature(each).parameters for each in (estimator, original))
     assert list(ours)[: len(theirs)] == list(theirs)
-    assert list(ours)[-2:] == ["n_jobs", "max_time"]
+    assert {"n_jobs", "max_time", "verbose"} <= ours.keys()
     assert all(ours[name].kind == inspect.Parameter.KEYWORD_ONLY for name in ours.keys() - theirs.keys())
     for name in theirs.keys() - {"cache_size"}:
         assert (ours[name].default, ours[name].kind) == (theirs[name].default, theirs[name].kind)
 
 
-@pytest.mark.parametrize("estimator", [*DROP_INS, SVCCV, SVRCV, CNNClassifier, CNNRegressor])
+@pytest.mark.parametrize("estimator", [*DROP_INS, *OUR_OWN])
 def test_a_bad_parameter_is_named(estimator):
     for name in estimator().get_params().keys() - {"cv", "scoring"}:
         with pytest.raises(ValueError, match=f"'{name}' parameter of {estimator.__name__} must be"):
@@ -147,7 +162,7 @@ def test_works_in_a_pipeline_and_a_grid_search():
     assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])
 
 
-@pytest.mark.parametrize("estimator", [*DROP_INS, SVCCV, SVRCV, CNNClassifier, CNNRegressor])
+@pytest.mark.parametrize("estimator", [*DROP_INS, *OUR_OWN])
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_stored_models(estimator):
     X, y = labelled(100, classes=3)
@@ -213,7 +228,7 @@ def test_a_failed_fit_changes_nothing():
 
 
 @pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
-@pytest.mark.parametrize("estimator", [SVC, LinearSVC, SVCCV, MLPClassifier])
+@pytest.mark.parametrize("estimator", [SVC, LinearSVC, SVCCV, MLPClassifier, GaussianProcessClassifier])
 def test_verbose_shows_a_progress_bar(estimator, capsys):
     estimator(verbose=True).fit(*labelled())
     assert f"{estimator.__name__}: 100%" in capsys.readouterr().err

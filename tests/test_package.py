@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 import fastml
 
 ROOT = Path(__file__).parent.parent
-PACKAGES = (fastml.kernels, fastml.neural_network, fastml.ops, fastml.svm)
+PACKAGES = (fastml.gaussian_process, fastml.kernels, fastml.neural_network, fastml.ops, fastml.svm)
 PUBLIC = [getattr(package, name) for package in PACKAGES for name in package.__all__]
 
 # None of these holds a learner.
@@ -27,6 +27,7 @@ SCIKIT_LEARN_MODULES = (
     "gaussian_process.kernels",
     "metrics",
     "model_selection",
+    "multiclass",
     "utils",
 )
 
@@ -75,7 +76,7 @@ def test_no_learner_or_private_name_comes_from_scikit_learn():
 
 @pytest.mark.parametrize(
     "item",
-    [item for item in PUBLIC if item.__module__.startswith("fastml") and ">>>" in item.__doc__],
+    [item for item in PUBLIC if getattr(item, "__module__", "").startswith("fastml") and ">>>" in item.__doc__],
     ids=lambda item: item.__name__,
 )
 def test_docstring_examples(item):
@@ -85,7 +86,10 @@ def test_docstring_examples(item):
 
 @pytest.mark.parametrize(
     "page",
-    [ROOT / "README.md", *(ROOT / "docs" / f"{name}.md" for name in ("svm", "kernels", "networks", "convolution"))],
+    [
+        ROOT / "README.md",
+        *(ROOT / "docs" / f"{name}.md" for name in ("svm", "kernels", "networks", "convolution", "gaussian_processes")),
+    ],
     ids=lambda page: page.name,
 )
 def test_the_manuals_code_runs(page):
@@ -94,7 +98,11 @@ def test_the_manuals_code_runs(page):
     exec("\n".join(blocks), {})
 
 
-@pytest.mark.parametrize(("name", "expected"), [("demo", "fastml: accuracy 0.99"), ("svr_c_and_gamma", "Best: {'C'")])
-def test_examples(name, expected, capsys):
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("demo", "fastml: accuracy 0.99"), ("svr_c_and_gamma", "Best: {'C'"), ("mauna_loa", "72 months held out")],
+)
+def test_examples(name, expected, capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
     assert expected in capsys.readouterr().out

@@ -83,12 +83,14 @@ def encode_labels(
     return classes, codes
 
 
-def check_targets(estimator: BaseEstimator, y: Data, n_samples: int) -> Floats:
-    """One real target as a 1-D array, or several as columns."""
+def check_targets(estimator: BaseEstimator, y: Data, n_samples: int, columns: bool = False) -> Floats:
+    """One real target as a 1-D array, or several as columns. With `columns`, one may be a column too."""
     _check_given(estimator, y)
-    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "fiub"):
+    if type(y) is list and len(y) == 1 and isinstance(y[0], (float, int)):
+        y = np.array(y, dtype=np.float64)
+    if not (type(y) is np.ndarray and y.ndim in (1, 2) and y.size and y.dtype.kind in "fiub"):
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-    targets = np.asarray(column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y, dtype=np.float64)
+    targets = np.asarray(column_or_1d(y, warn=True) if y.shape[1:] == (1,) and not columns else y, dtype=np.float64)
     check_length(targets, n_samples)
     check_finite(targets, "y")
     return targets

@@ -5,6 +5,9 @@ cdef extern from "covariance/covariance.h" nogil:
     ctypedef enum fm_term_kind:
         FM_LEAF, FM_PRECOMPUTED
 
+    enum:
+        FM_MAGNITUDE, FM_OFFSET, FM_EXPONENT, FM_SLOTS
+
     ctypedef enum fm_measure:
         pass
 
@@ -26,6 +29,7 @@ cdef extern from "covariance/covariance.h" nogil:
     ctypedef struct fm_kernel:
         const fm_term *terms
         int count
+        bint exact
 
     ctypedef struct fm_samples:
         const fm_matrix *sources
@@ -99,12 +103,15 @@ cdef class Kernel:
     """A kernel's terms, in postfix order."""
 
     cdef fm_kernel view
+    cdef tuple terms
     cdef list scaled_terms
+    cdef Py_ssize_t columns  # that have scales
+    cdef object column_scales
 
-    def __cinit__(self, tuple terms not None):
+    def __cinit__(self, tuple terms not None, bint exact=False):
         cdef fm_term *views = <fm_term *>allocate(len(terms) * sizeof(fm_term))
-        self.view = fm_kernel(views, len(terms))
-        self.scaled_terms = []
+        self.view = fm_kernel(views, len(terms), exact)
+        self.terms, self.scaled_terms = terms, []
         cdef const double[::1] scales
         for term in terms:
             views.kind, views.value, views.source = term.kind, term.value, term.source
@@ -114,10 +121,34 @@ cdef class Kernel:
                 scales = term.column_scales
                 views.column_scales = &scales[0]
                 self.scaled_terms.append(term)
+                self.columns += scales.shape[0]
             views += 1
 
     def __dealloc__(self):
         PyMem_Free(<void *>self.view.terms)
+
+    def scaled(self, const double[::1] factors not None):
+        """A kernel with each parameter multiplied by its factor. See fm_count_parameters."""
+        cdef Kernel other = Kernel.__new__(Kernel, self.terms, self.view.exact)
+        cdef fm_term *term = <fm_term *>other.view.terms
+        cdef const double *slots = vector_of(factors, FM_SLOTS * self.view.count + self.columns)
+        cdef const double *column_factors = slots + FM_SLOTS * self.view.count
+        other.column_scales = empty(self.columns, float64)
+        cdef double *column_scales = <double *>address(other.column_scales)
+        cdef Py_ssize_t count, k
+        for given in self.terms:
+            term.value *= slots[FM_MAGNITUDE]
+            term.scale *= slots[FM_MAGNITUDE]
+            term.profile.offset *= slots[FM_OFFSET]
+            term.profile.exponent *= slots[FM_EXPONENT]
+            if term.column_scales:
+                count = len(given.column_scales)
+                for k in range(count):
+                    column_scales[k] = term.column_scales[k] * column_factors[k]
+                term.column_scales = column_scales
+                column_scales, column_factors = column_scales + count, column_factors + count
+            term, slots = term + 1, slots + FM_SLOTS
+        return other
 
     cdef int prepare(self, Samples samples, Job job) except -1:
         samples.job = job

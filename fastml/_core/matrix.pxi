@@ -1,4 +1,4 @@
-from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport INT32_MAX, uintptr_t
 from libc.string cimport strchr
 
@@ -104,6 +104,25 @@ cdef class Matrix:
         if form == FM_CSR_MALFORMED:
             raise ValueError("The sparse matrix is damaged: its indptr or indices do not fit its shape and data.")
         return form
+
+
+cdef void *address(array) except? NULL:
+    """It holds for as long as the caller keeps the array."""
+    if array is None:
+        return NULL
+    cdef Py_buffer buffer
+    PyObject_GetBuffer(array, &buffer, PyBUF_C_CONTIGUOUS)
+    PyBuffer_Release(&buffer)
+    return buffer.buf
+
+
+cdef const double *vector_of(const double[::1] values, int64_t size) except? NULL:
+    """It holds for as long as the caller keeps the array."""
+    if values is None:
+        return NULL
+    if values.shape[0] != size:
+        raise ValueError(f"Expected {size} values, but got {values.shape[0]}.")
+    return &values[0]
 
 
 cdef int check_indices(const int64_t[::1] indices, int64_t limit, str name) except -1:

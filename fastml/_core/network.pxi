@@ -1,4 +1,4 @@
-from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_WRITABLE
+from cpython.buffer cimport PyBUF_WRITABLE
 
 
 cdef extern from "network/network.h" nogil:
@@ -125,16 +125,6 @@ cdef fm_axis axis_of(axis) except *:
 cdef fm_layer_spec spec_of(layer) except *:
     kind, output, activation, down, across, rate, epsilon = layer
     return fm_layer_spec(kind, shape_of(output), activation, axis_of(down), axis_of(across), rate, epsilon, True, True)
-
-
-cdef void *address(array) except? NULL:
-    """It holds for as long as the caller keeps the array."""
-    if array is None:
-        return NULL
-    cdef Py_buffer buffer
-    PyObject_GetBuffer(array, &buffer, PyBUF_C_CONTIGUOUS)
-    PyBuffer_Release(&buffer)
-    return buffer.buf
 
 
 def apply_layer(int direction, layer, shape, out, n_jobs, inputs=None, weights=None, deltas=None):

@@ -62,7 +62,7 @@ cdef class Job:
     """The threads, time limit and progress report of some calls into the core, made one after another."""
 
     cdef fm_context context
-    cdef int n_jobs
+    cdef readonly int n_jobs
     cdef double deadline
     cdef object on_progress, error
 

@@ -2,35 +2,46 @@
 
 from sklearn.gaussian_process.kernels import (
     RBF,
+    CompoundKernel,
     ConstantKernel,
     DotProduct,
     Exponentiation,
     ExpSineSquared,
+    GenericKernelMixin,
     Hyperparameter,
     Kernel,
+    KernelOperator,
     Matern,
+    NormalizedKernelMixin,
     PairwiseKernel,
     Product,
     RationalQuadratic,
+    StationaryKernelMixin,
     Sum,
     WhiteKernel,
 )
 
 from fastml.kernels._compile import compile_kernel
+from fastml.kernels._differentiable import DifferentiableCovariance, compile_differentiable
 from fastml.kernels._gram import gram
 from fastml.kernels._leaves import Laplacian, Periodic, Polynomial, Sigmoid
 from fastml.kernels._wrappers import OnColumns, Weighted
 
 __all__ = [
     "RBF",
+    "CompoundKernel",
     "ConstantKernel",
+    "DifferentiableCovariance",
     "DotProduct",
     "ExpSineSquared",
     "Exponentiation",
+    "GenericKernelMixin",
     "Hyperparameter",
     "Kernel",
+    "KernelOperator",
     "Laplacian",
     "Matern",
+    "NormalizedKernelMixin",
     "OnColumns",
     "PairwiseKernel",
     "Periodic",
@@ -38,9 +49,11 @@ __all__ = [
     "Product",
     "RationalQuadratic",
     "Sigmoid",
+    "StationaryKernelMixin",
     "Sum",
     "Weighted",
     "WhiteKernel",
+    "compile_differentiable",
     "compile_kernel",
     "gram",
 ]

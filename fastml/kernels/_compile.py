@@ -1,7 +1,7 @@
 """Translates a tree of kernel objects into the evaluator's terms."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ _RULES = {
 }
 
 
-class _NeedsPythonError(Exception):
+class NeedsPythonError(Exception):
     """The tree holds a kernel that the core does not know."""
 
 
@@ -46,9 +46,11 @@ def _distance_term(profile: Profile, factor: float, length_scale: Any, exponent:
     )
 
 
-def _leaf_term(kernel: Any) -> Term:
+def leaf_term(kernel: Any) -> Term:
     """Types are matched exactly, because a subclass may compute something else, as Matern does of RBF."""
     kind = type(kernel)
+    if kind.__module__ == sk.__name__:
+        check_parameters(kind.__name__, _RULES, vars(kernel))
     if kind is sk.ConstantKernel:
         return Term(Kind.CONSTANT, kernel.constant_value)
     if kind is sk.WhiteKernel:
@@ -66,35 +68,47 @@ def _leaf_term(kernel: Any) -> Term:
     if kind in (Laplacian, Periodic, Polynomial, Sigmoid):
         term: Term = kernel._checked_term()
         return term
-    raise _NeedsPythonError
+    raise NeedsPythonError
 
 
-def _derive(derivations: list[Derivation], source: int, step: Derivation) -> int:
-    """Add a source that `step` makes from an earlier one, and return its number."""
-    derivations.append(step if source == 0 else lambda X: step(derivations[source - 1](X)))
-    return len(derivations)
+class Translation:
+    """Terms in postfix order, and the derivations of the sources that they read."""
 
+    def __init__(self) -> None:
+        self.terms: list[Term] = []
+        self.derivations: list[Derivation] = []
 
-def _terms(kernel: Any, source: int, derivations: list[Derivation]) -> Iterator[Term]:
-    kind = type(kernel)
-    if kind in (sk.Sum, sk.Product):
-        yield from _terms(kernel.k1, source, derivations)
-        yield from _terms(kernel.k2, source, derivations)
-        yield Term(Kind.SUM if kind is sk.Sum else Kind.PRODUCT)
-    elif kind is sk.Exponentiation:
-        yield from _terms(kernel.kernel, source, derivations)
-        yield Term(Kind.POWER, kernel.exponent)
-    elif kind is OnColumns:
-        yield from _terms(kernel.kernel, _derive(derivations, source, kernel._select), derivations)
-    elif kind is Weighted:
-        yield from _terms(kernel.kernel, source, derivations)
-        yield Term(source=_derive(derivations, source, kernel._factors))
-        yield Term(Kind.PRODUCT)
-    else:
-        if kind.__module__ == sk.__name__:
-            check_parameters(kind.__name__, _RULES, vars(kernel))
-        term = _leaf_term(kernel)
-        yield term._replace(source=_derive(derivations, source, kernel._embed) if kind is Periodic else source)
+    def derive(self, source: int, step: Derivation) -> int:
+        """Add a source that `step` makes from an earlier one, and return its number."""
+        earlier = self.derivations[source - 1] if source else None
+        self.derivations.append(step if earlier is None else lambda X: step(earlier(X)))
+        return len(self.derivations)
+
+    def select(self, kernel: OnColumns, source: int) -> int:
+        return self.derive(source, kernel._select)
+
+    def add_leaf(self, kernel: Any, source: int) -> None:
+        term = leaf_term(kernel)
+        self.terms.append(
+            term._replace(source=self.derive(source, kernel._embed) if type(kernel) is Periodic else source)
+        )
+
+    def add(self, kernel: Any, source: int) -> None:
+        kind = type(kernel)
+        if kind in (sk.Sum, sk.Product):
+            self.add(kernel.k1, source)
+            self.add(kernel.k2, source)
+            self.terms.append(Term(Kind.SUM if kind is sk.Sum else Kind.PRODUCT))
+        elif kind is sk.Exponentiation:
+            self.add(kernel.kernel, source)
+            self.terms.append(Term(Kind.POWER, kernel.exponent))
+        elif kind is OnColumns:
+            self.add(kernel.kernel, self.select(kernel, source))
+        elif kind is Weighted:
+            self.add(kernel.kernel, source)
+            self.terms += [Term(source=self.derive(source, kernel._factors)), Term(Kind.PRODUCT)]
+        else:
+            self.add_leaf(kernel, source)
 
 
 def compile_kernel(kernel: Callable[..., Any]) -> Covariance:
@@ -102,9 +116,9 @@ def compile_kernel(kernel: Callable[..., Any]) -> Covariance:
 
     A tree that holds any kernel the core does not know, such as a plain function, runs in Python on blocks.
     """
-    derivations: list[Derivation] = []
+    translation = Translation()
     try:
-        terms = tuple(_terms(kernel, 0, derivations))
-    except _NeedsPythonError:
+        translation.add(kernel, 0)
+    except NeedsPythonError:
         return PythonCovariance(kernel)
-    return Covariance(terms, tuple(derivations))
+    return Covariance(tuple(translation.terms), tuple(translation.derivations))

@@ -21,7 +21,7 @@ from fastml._engine import (
     precision_of,
 )
 from fastml._memory import require_memory
-from fastml._parameters import BOOLEAN, NONE, Rule, is_list_of, one_of
+from fastml._parameters import AT_LEAST_ONE, BOOLEAN, NONE, Rule, is_list_of, one_of
 from fastml._types import Data, Matrix
 from fastml._windows import MARGIN
 from fastml.neural_network._architecture import Architecture, as_image, default_layers
@@ -35,7 +35,7 @@ from fastml.neural_network._images import (
 )
 from fastml.neural_network._layers import Dense, Dropout, Layer
 from fastml.neural_network._network import COPIES_OF_THE_WEIGHTS, NetworkEstimator
-from fastml.neural_network._options import AT_LEAST_ONE, TRAINING_RULES
+from fastml.neural_network._options import TRAINING_RULES
 from fastml.neural_network._predictor import NetworkPredictor
 
 RULES = TRAINING_RULES | {

@@ -1,20 +1,18 @@
 """Full-batch training: SciPy's L-BFGS on the engine's loss and gradient."""
 
 import math
-from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
-from threadpoolctl import ThreadpoolController
 
 from fastml._base import warn_of_shortfall
+from fastml._blas import serial_blas
 from fastml._core import native
 from fastml._engine import Vector
 from fastml._types import Floats
 from fastml.neural_network._lesson import Lesson, Outcome
 
-_thread_pools = cache(ThreadpoolController)
 _OVERFLOW = "The loss overflowed. Scale the features and targets to about 1, for example with StandardScaler."
 
 
@@ -62,8 +60,7 @@ def run_lbfgs(lesson: Lesson) -> Outcome:
         if stopped or lesson.job.out_of_time():
             raise StopIteration
 
-    # The BLAS's threads would spin on the cores that the engine needs.
-    with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+    with serial_blas(), np.errstate(all="ignore"):
         found = minimize(
             objective,
             flat.astype(np.float64),

@@ -20,11 +20,11 @@ from fastml._engine import (
     precision_of,
 )
 from fastml._memory import require_memory
-from fastml._parameters import Rule, one_of
+from fastml._parameters import AT_LEAST_ONE, Rule, one_of
 from fastml._types import ClassWeight, Seed
 from fastml.neural_network._docs import with_shared_docs
 from fastml.neural_network._network import COPIES_OF_THE_WEIGHTS, NetworkEstimator
-from fastml.neural_network._options import AT_LEAST_ONE, TRAINING_RULES
+from fastml.neural_network._options import TRAINING_RULES
 from fastml.neural_network._predictor import NetworkPredictor
 from fastml.neural_network._tasks import CLASSIFIER_RULES, REGRESSOR_RULES, NetworkClassifier, NetworkRegressor
 

@@ -5,19 +5,18 @@ import math
 from fastml._base import warn_caller
 from fastml._engine import LOSSES, Optimiser, Training
 from fastml._parameters import (
+    AT_LEAST_ONE,
     BOOLEAN,
     NON_NEGATIVE,
     NONE,
     POSITIVE,
     RANDOM_STATE,
     RUN_RULES,
-    integer,
     number,
     one_of,
 )
 from fastml._types import Seed
 
-AT_LEAST_ONE = integer("an integer of at least 1", lambda value: 1 <= value < 2**63)
 BELOW_ONE = number("a number of at least 0 and below 1", lambda value: 0 <= value < 1)
 
 TRAINING_RULES = RUN_RULES | {

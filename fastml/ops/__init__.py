@@ -1,6 +1,7 @@
 """The core's hot routines as plain functions on arrays. Importing this needs NumPy alone."""
 
 from fastml.ops._backprop import LossAndGradient, backprop_step, loss_and_gradient
+from fastml.ops._cholesky import cho_inverse, cho_solve, cholesky, cholesky_append
 from fastml.ops._images import (
     avg_pool2d,
     avg_pool2d_gradient,
@@ -21,6 +22,10 @@ __all__ = [
     "avg_pool2d",
     "avg_pool2d_gradient",
     "backprop_step",
+    "cho_inverse",
+    "cho_solve",
+    "cholesky",
+    "cholesky_append",
     "col2im",
     "conv2d",
     "conv2d_input_gradient",

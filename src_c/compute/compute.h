@@ -38,6 +38,8 @@ typedef struct {
     const int64_t
         *a_offsets;  /* in place of k * a_step. They make `a` an im2col matrix, without its being written out */
     fm_region ahead; /* to fetch into the cache meanwhile */
+    fm_real sign;    /* for `add_product` */
+    bool upper;      /* for `add_product`: entries below the diagonal may be left out */
 } fm_tile;
 
 static inline const fm_real *const *fm_point_at(const fm_real **pointers, const fm_real *first, int64_t count,
@@ -56,6 +58,15 @@ static inline fm_tile fm_panel_product(const fm_real *panel, int64_t rows, fm_re
                      .rows = rows,
                      .columns = FM_PANEL};
 }
+
+/* Equation i is the sum, over k up to i, of coefficients[i * equation_step + k * unknown_step] times row k of the
+ * unknowns. They replace the right-hand sides, and have one column or whole vectors of them. */
+typedef struct {
+    const fm_real *coefficients;
+    int64_t equation_step, unknown_step;
+    fm_real *unknowns;
+    int64_t stride, size, columns;
+} fm_substitution;
 
 /* A row of data that is ready to multiply. */
 typedef struct {
@@ -82,6 +93,29 @@ typedef struct {
     double offset, exponent;
 } fm_profile;
 
+/* The gradient of a weighted sum of a profile's values, in the logarithms of a factor on u and of its two constants. */
+typedef struct {
+    double of_argument, of_offset, of_exponent;
+} fm_profile_sums;
+
+/* A tile of FM_PANEL columns. With a stride of 0, its rows are all the same. */
+typedef struct {
+    const fm_real *values;
+    int64_t stride;
+} fm_operand;
+
+typedef enum { FM_SQUARED_DIFFERENCE, FM_DIFFERENCE, FM_SIGN_OF_DIFFERENCE, FM_RIGHT_VALUE } fm_comparison;
+
+/* out[k] = the sum over i and j of weights[i][j] times a comparison of rows[i][k] with panel[k][j]. */
+typedef struct {
+    const fm_real *weights;
+    const fm_real *const *rows;
+    int64_t count;
+    const fm_real *panel;
+    int64_t depth;
+    double *out;
+} fm_weighing;
+
 typedef struct {
     double sum, squares;
 } fm_moments;
@@ -104,6 +138,8 @@ typedef struct {
     int64_t lanes; /* in a vector */
 
     void (*multiply)(const fm_tile *tile);
+    /* Adds the finished sums, times `sign`, to c. `columns` is a multiple of `lanes`, and only `ahead` applies too. */
+    void (*add_product)(const fm_tile *tile);
     /* As `multiply`, with (a - b)^2 or |a - b| for the product. `columns` is FM_PANEL. */
     void (*squared_distances)(const fm_tile *tile);
     void (*manhattan_distances)(const fm_tile *tile);
@@ -119,6 +155,11 @@ typedef struct {
     /* Adds each row of tile[count][FM_PANEL], times `weights`, to its lanes[FM_SUM_LANES]. Their sum is left for later.
      */
     void (*add_to_lanes)(const fm_real *tile, int64_t count, const fm_real *weights, fm_real *lanes);
+
+    /* Turns the upper triangle of block[size][FM_PANEL] into its Cholesky factor, as far as it can, and says how far.
+     */
+    int64_t (*factorise_block)(fm_real *block, int64_t size);
+    void (*substitute)(const fm_substitution *system);
 
     /* Makes `count` rows the first columns of out, and fills the others with zeros, up to a whole vector. */
     void (*transpose)(const fm_real *const *rows, int64_t count, const fm_grid *out);
@@ -136,6 +177,18 @@ typedef struct {
      * `rows`, and they are first turned into squared distances. */
     void (*apply_profile)(const fm_profile *profile, fm_real *tile, int64_t count, const fm_row *rows,
                           const fm_real *column_norms);
+    /* Replaces a tile of u by the weights times the profile's slope there. `values` are the profile's. */
+    fm_profile_sums (*differentiate_profile)(const fm_profile *profile, fm_real *tile, const fm_real *values,
+                                             const fm_real *weights, int64_t count);
+    void (*weigh_features)(fm_comparison kind, const fm_weighing *weighing);
+    /* out = a b + c */
+    void (*multiply_add)(fm_operand a, fm_operand b, fm_operand c, int64_t rows, fm_real *out);
+    /* `column_scales` may be NULL. */
+    void (*scale_tile)(const fm_real *tile, const fm_real *row_scales, const fm_real *column_scales, int64_t rows,
+                       fm_real *out);
+    double (*sum_tile)(const fm_real *tile, int64_t rows);
+    /* Down each of 1 or FM_PANEL columns, with the same bits. `out` has room for FM_PANEL. */
+    void (*sum_squares)(const fm_real *values, int64_t rows, int64_t columns, fm_real *out);
 
     /* Moves pairs of multipliers until the block's KKT gap is under its tolerance, and returns the number of steps.
      * kernel[i] is the block's row i, finite up to a multiple of FM_PANEL. */

@@ -15,7 +15,9 @@
             f(apply_profile) f(solve_block) f(greatest_score) f(best_scores) f(row_dot) f(row_add) f(gather_rows)      \
                 f(activate) f(differentiate) f(drop_out) f(pointwise_loss) f(softmax_loss) f(update) f(blend)          \
                     f(sum_columns) f(scale_columns) f(add_runs) f(pool) f(unpool) f(spread_inputs) f(spread_deltas)    \
-                        f(collect_outputs) f(spread_kernel) f(collect_kernel)
+                        f(collect_outputs) f(spread_kernel) f(collect_kernel) f(add_product) f(factorise_block)        \
+                            f(substitute) f(differentiate_profile) f(weigh_features) f(multiply_add) f(scale_tile)     \
+                                f(sum_tile) f(sum_squares)
 
 #define FM_DECLARE_LOOP(name) __typeof__(*((fm_compute_table *)0)->name) FM_LOOP(name);
 FM_EACH_LOOP(FM_DECLARE_LOOP)

@@ -12,6 +12,7 @@ typedef struct {
     bool ragged;  /* the last vector is only partly inside the tile */
     bool fetches; /* a step of the sum also asks for a little of the region ahead */
     bool listed;  /* a is read through its offsets */
+    bool adds;    /* to c, at the end, by when it has been fetched */
 } strip_shape;
 
 typedef struct {
@@ -43,7 +44,11 @@ FM_INLINE void run_registers(const fm_tile *tile, int64_t row, int64_t column, i
 
     FM_UNROLL
     for (int i = 0; i < rows; i++) a[i] = tile->a[row + i];
-    if (tile->accumulate) {
+    if (shape.adds) {
+        FOR_EACH_SUM(sums[i][v] = fm_splat(0));
+        FOR_EACH_SUM(if (v * FM_VECTOR_BYTES % FM_ALIGNMENT == 0)
+                         __builtin_prefetch(c + i * c_stride + v * FM_LANES, 1));
+    } else if (tile->accumulate) {
         FOR_EACH_SUM(sums[i][v] = load_part(c + i * c_stride, v, shape, last_lanes));
     } else if (tile->bias) {
         FOR_EACH_SUM(sums[i][v] = load_part(tile->bias + column, v, shape, last_lanes));
@@ -64,7 +69,11 @@ FM_INLINE void run_registers(const fm_tile *tile, int64_t row, int64_t column, i
         FOR_EACH_SUM(sums[i][v] = combine(shape.combine, fm_splat(a[i][at]), right[v], sums[i][v]));
     }
     if (shape.fetches) ahead->next = fetched;
-    if (tile->rectify) {
+    if (shape.adds) {
+        __asm__("" : "+r"(c)); /* or else every address that was fetched is saved on the stack */
+        fm_vector sign = fm_splat(tile->sign);
+        FOR_EACH_SUM(sums[i][v] = fm_fma(sums[i][v], sign, fm_load(c + i * c_stride + v * FM_LANES)));
+    } else if (tile->rectify) {
         FOR_EACH_SUM(sums[i][v] = fm_greater(fm_splat(0), sums[i][v]));
     } else if (tile->gate) {
         const fm_real *gate = tile->gate + row * c_stride + column;
@@ -106,7 +115,9 @@ FM_INLINE void run_last_rows(const fm_tile *tile, int64_t row, int64_t column, s
     DEFINE_STRIP(whole_##count, .vectors = count)                                                                      \
     DEFINE_STRIP(ragged_##count, .vectors = count, .ragged = true)                                                     \
     DEFINE_STRIP(listed_##count, .vectors = count, .listed = true)                                                     \
-    DEFINE_STRIP(listed_ragged_##count, .vectors = count, .listed = true, .ragged = true)
+    DEFINE_STRIP(listed_ragged_##count, .vectors = count, .listed = true, .ragged = true)                              \
+    DEFINE_STRIP(adding_##count, .vectors = count, .adds = true)
+#define LIST_ADDING(count) adding_##count,
 #define LIST_PRODUCTS(count) {{whole_##count, ragged_##count}, {listed_##count, listed_ragged_##count}},
 
 #if FM_TILE_VECTORS == 4
@@ -118,21 +129,44 @@ FM_INLINE void run_last_rows(const fm_tile *tile, int64_t row, int64_t column, s
 EACH_WIDTH(DEFINE_PRODUCTS)
 DEFINE_STRIP(fetching, .vectors = FM_TILE_VECTORS, .fetches = true)
 DEFINE_STRIP(listed_fetching, .vectors = FM_TILE_VECTORS, .fetches = true, .listed = true)
+DEFINE_STRIP(adding_fetching, .vectors = FM_TILE_VECTORS, .fetches = true, .adds = true)
 DEFINE_STRIP(squared_differences, SQUARED_DIFFERENCE, .vectors = FM_TILE_VECTORS)
 DEFINE_STRIP(absolute_differences, ABSOLUTE_DIFFERENCE, .vectors = FM_TILE_VECTORS)
 
-void FM_LOOP(multiply)(const fm_tile *tile) {
-    static void (*const products[][2][2])(const fm_tile *, int64_t, fetcher *) = {EACH_WIDTH(LIST_PRODUCTS)};
+typedef void strip(const fm_tile *tile, int64_t column, fetcher *ahead);
+
+/* Runs the whole strips if there is anything to fetch, and returns the column that it has reached. */
+FM_INLINE int64_t run_while_fetching(const fm_tile *tile, strip *run) {
     int64_t column = 0, steps = tile->columns / TILE_COLUMNS * (tile->rows / FM_TILE_ROWS) * tile->depth;
-    if (tile->ahead.bytes && steps) {
-        /* The requests are spread over the whole product, because a burst of them would stall it. */
-        fetcher ahead = {(uintptr_t)tile->ahead.start, (uintptr_t)fm_min(FM_ALIGNMENT, tile->ahead.bytes / steps + 1)};
-        for (; column + TILE_COLUMNS <= tile->columns; column += TILE_COLUMNS)
-            (tile->a_offsets ? listed_fetching : fetching)(tile, column, &ahead);
-    }
+    if (!tile->ahead.bytes || !steps) return 0;
+    /* The requests are spread over the whole product, because a burst of them would stall it. */
+    fetcher ahead = {(uintptr_t)tile->ahead.start, (uintptr_t)fm_min(FM_ALIGNMENT, tile->ahead.bytes / steps + 1)};
+    for (; column + TILE_COLUMNS <= tile->columns; column += TILE_COLUMNS) run(tile, column, &ahead);
+    return column;
+}
+
+void FM_LOOP(multiply)(const fm_tile *tile) {
+    static strip *const products[][2][2] = {EACH_WIDTH(LIST_PRODUCTS)};
+    int64_t column = run_while_fetching(tile, tile->a_offsets ? listed_fetching : fetching);
     for (; column < tile->columns; column += TILE_COLUMNS) {
         int64_t width = fm_min(TILE_COLUMNS, tile->columns - column);
         products[(width - 1) / FM_LANES][tile->a_offsets != NULL][width % FM_LANES != 0](tile, column, NULL);
+    }
+}
+
+static void add_from_column(const fm_tile *tile, int64_t column) {
+    static strip *const products[] = {EACH_WIDTH(LIST_ADDING)};
+    for (; column < tile->columns; column += TILE_COLUMNS)
+        products[fm_min(TILE_COLUMNS, tile->columns - column) / FM_LANES - 1](tile, column, NULL);
+}
+
+void FM_LOOP(add_product)(const fm_tile *tile) {
+    enum { STEP = FM_LANES > THIN_TILE_ROWS ? FM_LANES : THIN_TILE_ROWS };
+    if (!tile->upper) add_from_column(tile, run_while_fetching(tile, adding_fetching));
+    for (int64_t row = 0; tile->upper && row < tile->rows; row += STEP) {
+        fm_tile stair = *tile;
+        stair.a += row, stair.c += row * tile->c_stride, stair.rows = fm_min(STEP, tile->rows - row);
+        add_from_column(&stair, row);
     }
 }
 

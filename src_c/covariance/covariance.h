@@ -27,6 +27,9 @@ typedef int (*fm_kernel_callback)(void *state, const int64_t *rows, int64_t row_
 typedef struct {
     const fm_term *terms;
     int count;
+    /* Rows stay dense, and distances come from differences. That costs more, but a matrix stays definite down to
+     * rounding, a value is the same either way round, and there is a gradient. */
+    bool exact;
 } fm_kernel;
 
 /* Samples, as each leaf sees them: sources[0] is the data, and the others are derived from it. A precomputed kernel is
@@ -36,6 +39,24 @@ typedef struct {
     fm_kernel_callback callback;
     void *callback_state;
 } fm_samples;
+
+/* A kernel's parameters are three for each term, and then each term's column scales. The magnitude is a leaf's scale,
+ * and another term's value. */
+enum { FM_MAGNITUDE, FM_OFFSET, FM_EXPONENT, FM_SLOTS };
+
+static inline int64_t fm_count_parameters(const fm_kernel *kernel, const fm_samples *samples) {
+    int64_t count = FM_SLOTS * kernel->count;
+    for (const fm_term *term = kernel->terms; term < kernel->terms + kernel->count; term++)
+        if (term->column_scales) count += samples->sources[term->source].columns;
+    return count;
+}
+
+/* Sums to add to: in the logarithms of the parameters, and unless `inputs` is NULL, in the left samples' features, as
+ * inputs[source][sample][column]. A power's exponent has none, nor a polynomial's. */
+typedef struct {
+    double *parameters;
+    double **inputs;
+} fm_gradient;
 
 /* A callback must run on the calling thread. */
 static inline bool fm_kernel_is_threadable(const fm_kernel *kernel) { return kernel->terms->kind != FM_CALLBACK; }
@@ -76,6 +97,17 @@ typedef struct {
     fm_real *panels;
 } fm_points;
 
+/* Check the arena afterwards, as `fm_evaluator_open` and `fm_points_convert` do. */
+static inline fm_points fm_run_of_points(const fm_samples *samples, int64_t first, int64_t count, fm_arena *arena) {
+    int64_t *ids = FM_TAKE(arena, int64_t, count);
+    for (int64_t i = 0; ids && i < count; i++) ids[i] = first + i;
+    return (fm_points){samples, ids, .count = count};
+}
+
+static inline fm_points fm_all_points(const fm_samples *samples, fm_arena *arena) {
+    return fm_run_of_points(samples, 0, samples->sources->rows, arena);
+}
+
 fm_status fm_evaluator_open(fm_evaluator *evaluator, const fm_kernel *kernel, const fm_points *points, fm_arena *arena);
 
 /* Some of `points`: those at `positions`, or else a run from `first`. Check the arena afterwards. */
@@ -102,6 +134,9 @@ typedef struct {
     const int64_t *diagonal;          /* the column that is each left point itself; NULL if the sets are unrelated */
     void (*sink)(void *state, const fm_kernel_tile *tile);
     void *state;
+    /* If not NULL, the sink writes a weight for each value in place of reading it, and this gains the gradient of their
+     * weighted sum. */
+    const fm_gradient *gradient;
 } fm_kernel_block;
 
 /* Hands each tile of the block to its sink, on this thread: panel by panel, and from the top down in each. */

@@ -1,25 +1,12 @@
-/* Walks a block tile by tile, and runs the kernel's terms on a stack of tiles. */
+/* Walks a block tile by tile, and runs the kernel's terms on each. */
 #include <string.h>
 
-#include "covariance/leaf.h"
+#include "covariance/walk.h"
 
-enum {
-    TILE_SIZE = FM_TILE_HEIGHT * FM_PANEL,
-    CALLBACK_VALUES = 1 << 19, /* asked for at once: enough to hide the cost of a call */
-};
+/* Asked for at once: enough to hide the cost of a call. */
+enum { CALLBACK_VALUES = 1 << 19 };
 
-typedef struct {
-    const fm_evaluator *evaluator;
-    const fm_kernel_block *block;
-    fm_leaf_rows *lefts;
-    fm_leaf_panel *panels;
-    bool *meets_diagonal; /* for each panel of the block */
-    fm_kernel_tile tile;  /* its values are the bottom of the stack */
-    const double *strip;  /* what the callback gave for the columns from strip_first to strip_end */
-    int64_t strip_first, strip_end;
-} walk;
-
-static fm_status find_panels(walk *w, fm_arena *scratch) {
+static fm_status find_panels(fm_walk *w, fm_arena *scratch) {
     const fm_evaluator *evaluator = w->evaluator;
     const fm_points *right = w->block->right;
     const fm_real *packed =
@@ -49,7 +36,7 @@ static fm_status find_panels(walk *w, fm_arena *scratch) {
     return scratch->failed ? FM_NO_MEMORY : FM_OK;
 }
 
-static fm_status call_for_strip(walk *w, fm_arena *scratch) {
+static fm_status call_for_strip(fm_walk *w, fm_arena *scratch) {
     const fm_points *left = w->block->left;
     w->strip_first = w->tile.first_column;
     int64_t width =
@@ -64,7 +51,7 @@ static fm_status call_for_strip(walk *w, fm_arena *scratch) {
                : FM_OK;
 }
 
-static void look_up(const walk *w, fm_real *out) {
+static void look_up(const fm_walk *w, fm_real *out) {
     const fm_kernel_tile *tile = &w->tile;
     const fm_points *left = w->block->left;
     for (int64_t row = tile->first_row; row < tile->first_row + tile->rows; row++, out += FM_PANEL) {
@@ -79,12 +66,9 @@ static void look_up(const walk *w, fm_real *out) {
     }
 }
 
-static void fill(fm_real *values, int64_t count, double value) {
-    for (int64_t i = 0; i < count; i++) values[i] = (fm_real)value;
-}
-
-static void find_selves(const walk *w, fm_self *selves) {
+static void find_selves(fm_walk *w) {
     const fm_kernel_tile *tile = &w->tile;
+    fm_self *selves = w->selves;
     if (w->meets_diagonal[(tile->first_column - w->block->first_column) / FM_PANEL])
         for (int i = 0; i < tile->rows; i++) {
             int64_t column = w->block->diagonal[tile->first_row + i] - tile->first_column;
@@ -93,56 +77,100 @@ static void find_selves(const walk *w, fm_self *selves) {
     selves->row = -1;
 }
 
-static void run_terms(const walk *w) {
-    const fm_evaluator *evaluator = w->evaluator;
-    const fm_kernel_tile *tile = &w->tile;
-    fm_self selves[FM_TILE_HEIGHT + 1];
-    find_selves(w, selves);
-
-    fm_real *vacant = tile->values;
-    int64_t size = tile->rows * FM_PANEL;
-    for (int t = 0, l = 0; t < evaluator->kernel.count; t++, vacant += TILE_SIZE) {
-        const fm_term *term = &evaluator->kernel.terms[t];
-        switch (term->kind) {
-        case FM_LEAF:
-            fm_leaf_measure(&evaluator->leaves[l], &w->lefts[l], tile->first_row, tile->rows, &w->panels[l], selves,
-                            vacant);
-            l++;
-            break;
-        case FM_CONSTANT: fill(vacant, size, term->value); break;
-        case FM_WHITE:
-            fill(vacant, size, 0);
-            for (const fm_self *self = selves; self->row >= 0; self++)
-                vacant[self->row * FM_PANEL + self->column] = (fm_real)term->value;
-            break;
-        case FM_SUM:
-            vacant -= 2 * TILE_SIZE;
-            for (int64_t i = 0; i < size; i++) vacant[i] += vacant[TILE_SIZE + i];
-            break;
-        case FM_PRODUCT:
-            vacant -= 2 * TILE_SIZE;
-            for (int64_t i = 0; i < size; i++) vacant[i] *= vacant[TILE_SIZE + i];
-            break;
-        case FM_POWER:
-            vacant -= TILE_SIZE;
-            fm_compute()->apply_profile(&(fm_profile){FM_POLYNOMIAL, 0, term->value}, vacant, tile->rows, NULL, NULL);
-            break;
-        case FM_PRECOMPUTED:
-        case FM_CALLBACK: look_up(w, vacant); break;
-        }
-    }
-    for (int64_t i = 0; tile->columns < FM_PANEL && i < tile->rows; i++)
-        fill(tile->values + i * FM_PANEL + tile->columns, FM_PANEL - tile->columns, 0);
+static void copy_tile(const fm_walk *w, fm_operand from, fm_real *to) {
+    if (from.values != to) fm_compute()->multiply_add(from, w->ones, w->zeros, w->tile.rows, to);
 }
 
-static fm_status prepare_walk(walk *w, fm_arena *scratch) {
+static fm_operand run_term(const fm_walk *w, const fm_term *term, const fm_node *node) {
+    const fm_compute_table *compute = fm_compute();
+    int64_t rows = w->tile.rows;
+    switch (term->kind) {
+    case FM_LEAF:
+        fm_leaf_measure(&w->evaluator->leaves[node->leaf], &w->lefts[node->leaf], w->tile.first_row, rows,
+                        &w->panels[node->leaf], w->selves, node->room, node->argument);
+        break;
+    case FM_CONSTANT: return (fm_operand){node->constant, 0};
+    case FM_WHITE:
+        if (w->selves->row < 0) return w->zeros;
+        fm_clear(node->room, rows * FM_PANEL);
+        for (const fm_self *self = w->selves; self->row >= 0; self++)
+            node->room[self->row * FM_PANEL + self->column] = (fm_real)term->value;
+        break;
+    case FM_SUM: {
+        fm_operand first = w->nodes[node->first_operand].result, last = node[-1].result;
+        if (last.values == w->zeros.values) return first;
+        compute->multiply_add(first, w->ones, last, rows, node->room);
+        break;
+    }
+    case FM_PRODUCT:
+        compute->multiply_add(w->nodes[node->first_operand].result, node[-1].result, w->zeros, rows, node->room);
+        break;
+    case FM_POWER:
+        if (node->argument) copy_tile(w, node[-1].result, node->argument);
+        copy_tile(w, node[-1].result, node->room);
+        compute->apply_profile(&(fm_profile){FM_POLYNOMIAL, 0, term->value}, node->room, rows, NULL, NULL);
+        break;
+    case FM_PRECOMPUTED:
+    case FM_CALLBACK: look_up(w, node->room); break;
+    }
+    return (fm_operand){node->room, FM_PANEL};
+}
+
+static void visit_tile(fm_walk *w) {
+    const fm_kernel *kernel = &w->evaluator->kernel;
+    const fm_kernel_tile *tile = &w->tile;
+    const fm_kernel_block *block = w->block;
+    find_selves(w);
+    for (int t = 0; t < kernel->count; t++) w->nodes[t].result = run_term(w, &kernel->terms[t], &w->nodes[t]);
+    if (block->gradient)
+        block->sink(block->state, tile);
+    else
+        copy_tile(w, w->nodes[kernel->count - 1].result, tile->values);
+    for (int64_t i = 0; tile->columns < FM_PANEL && i < tile->rows; i++)
+        fm_clear(tile->values + i * FM_PANEL + tile->columns, FM_PANEL - tile->columns);
+    block->gradient ? fm_differentiate_tile(w) : block->sink(block->state, tile);
+}
+
+static fm_real *constant_row(double value, fm_arena *scratch) {
+    fm_real *row = FM_TAKE(scratch, fm_real, FM_PANEL);
+    for (int64_t j = 0; row && j < FM_PANEL; j++) row[j] = (fm_real)value;
+    return row;
+}
+
+/* Without a gradient, the terms' tiles are a stack, and the result is at the bottom. */
+static void plan_nodes(fm_walk *w, fm_arena *scratch) {
+    const fm_evaluator *evaluator = w->evaluator;
+    int count = evaluator->kernel.count, *stack = FM_TAKE(scratch, int, evaluator->stack_depth), height = 0, leaves = 0;
+    int64_t size = fm_min(FM_TILE_HEIGHT, w->block->left->count) * FM_PANEL, column_scales = FM_SLOTS * count,
+            deepest = 0;
+    w->tile.values = FM_TAKE(scratch, fm_real, size * (w->block->gradient ? 1 + 2 * count : evaluator->stack_depth));
+    w->zeros.values = constant_row(0, scratch), w->ones.values = constant_row(1, scratch);
+    w->nodes = FM_TAKE_ZEROED(scratch, fm_node, count);
+    for (int t = 0; t < count && !scratch->failed; t++) {
+        const fm_term *term = &evaluator->kernel.terms[t];
+        fm_node *node = &w->nodes[t];
+        if (term->kind == FM_SUM || term->kind == FM_PRODUCT) node->first_operand = stack[height -= 2];
+        height -= term->kind == FM_POWER;
+        node->room = w->tile.values + size * (w->block->gradient ? 1 + 2 * t : height);
+        stack[height++] = t;
+        if (w->block->gradient) node->argument = node->room + size;
+        if (term->kind == FM_CONSTANT) node->constant = constant_row(term->value, scratch);
+        if (term->kind != FM_LEAF) continue;
+        int64_t depth = evaluator->leaves[node->leaf = leaves++].depth;
+        node->column_scales = column_scales, column_scales += term->column_scales ? depth : 0;
+        deepest = fm_max(deepest, depth);
+    }
+    if (w->block->gradient) w->features = FM_TAKE(scratch, double, deepest);
+}
+
+static fm_status prepare_walk(fm_walk *w, fm_arena *scratch) {
     const fm_evaluator *evaluator = w->evaluator;
     const fm_kernel_block *block = w->block;
     int64_t count = block->left->count, columns = block->end_column - block->first_column;
     w->lefts = FM_TAKE(scratch, fm_leaf_rows, evaluator->leaf_count);
     w->panels = FM_TAKE(scratch, fm_leaf_panel, evaluator->leaf_count);
     w->meets_diagonal = FM_TAKE_ZEROED(scratch, bool, fm_ceil_divide(columns, FM_PANEL));
-    w->tile.values = FM_TAKE(scratch, fm_real, evaluator->stack_depth * TILE_SIZE);
+    plan_nodes(w, scratch);
     for (int l = 0; l < evaluator->leaf_count && !scratch->failed; l++)
         w->lefts[l] = fm_leaf_prepare(&evaluator->leaves[l], block->left->rows + l * count, count, scratch);
     if (scratch->failed) return FM_NO_MEMORY;
@@ -156,7 +184,7 @@ static fm_status prepare_walk(walk *w, fm_arena *scratch) {
 fm_status fm_evaluate(const fm_evaluator *evaluator, const fm_kernel_block *block, fm_arena *scratch) {
     if (block->left->count == 0) return FM_OK;
     fm_arena_mark entry = scratch->top;
-    walk w = {.evaluator = evaluator, .block = block};
+    fm_walk w = {.evaluator = evaluator, .block = block};
     FM_TRY(prepare_walk(&w, scratch));
     fm_arena_mark panel_start = scratch->top;
     fm_kernel_tile *tile = &w.tile;
@@ -171,8 +199,7 @@ fm_status fm_evaluate(const fm_evaluator *evaluator, const fm_kernel_block *bloc
         }
         for (tile->first_row = 0; tile->first_row < block->left->count; tile->first_row += FM_TILE_HEIGHT) {
             tile->rows = fm_min(FM_TILE_HEIGHT, block->left->count - tile->first_row);
-            run_terms(&w);
-            block->sink(block->state, tile);
+            visit_tile(&w);
         }
     }
     scratch->top = entry;

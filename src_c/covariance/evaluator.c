@@ -48,11 +48,11 @@ static double survey(fm_leaf *leaf, const fm_points *points, fm_arena *arena) {
     return (double)off_centre / (double)(count * depth);
 }
 
-static double far_norm(const fm_term *term, bool wide) {
+static double far_norm(const fm_term *term, bool wide, bool exact) {
     if (term->measure == FM_DOT) return INFINITY;
     /* A root magnifies the error of a small squared distance, and a sine keeps that of a large one. */
     bool sensitive = term->profile.kind == FM_MATERN_1_2 || term->profile.kind == FM_EXP_SINE_SQUARED;
-    if (term->measure == FM_MANHATTAN || sensitive) return 0;
+    if (term->measure == FM_MANHATTAN || sensitive || exact) return 0;
     /* Exact differences of wide rows cost far more than moving to double precision, where that is needed. */
     return sizeof(fm_real) == 4 && !wide ? FAR_IN_SINGLE : FAR_IN_DOUBLE;
 }
@@ -61,15 +61,16 @@ static void add_leaf(fm_evaluator *evaluator, const fm_term *term, const fm_poin
     const fm_matrix *source = &points->samples->sources[term->source];
     fm_leaf *leaf = &evaluator->leaves[evaluator->leaf_count++];
     double depth = (double)source->columns, stored = fm_matrix_stored(source) / (double)fm_max(source->rows, 1);
-    bool wide = fm_matrix_is_sparse(source) && depth > WIDE_DEPTH && stored < WIDE_DENSITY * depth;
-    *leaf = (fm_leaf){.term = term, .depth = source->columns, .far_norm = far_norm(term, wide)};
+    bool exact = evaluator->kernel.exact;
+    bool wide = !exact && fm_matrix_is_sparse(source) && depth > WIDE_DEPTH && stored < WIDE_DENSITY * depth;
+    *leaf = (fm_leaf){.term = term, .depth = source->columns, .far_norm = far_norm(term, wide, exact)};
 
     if (wide) {
         leaf->form = FM_WIDE_ROWS;
         evaluator->cost += WIDE_COST * stored;
     } else {
         stored = survey(leaf, points, arena) * depth;
-        leaf->form = stored < SPARSE_DENSITY * depth && leaf->far_norm > 0 ? FM_SPARSE_ROWS : FM_DENSE_ROWS;
+        leaf->form = stored < SPARSE_DENSITY * depth && leaf->far_norm > 0 && !exact ? FM_SPARSE_ROWS : FM_DENSE_ROWS;
         evaluator->cost += leaf->form == FM_SPARSE_ROWS ? SPARSE_COST * stored : depth;
     }
     double bytes = leaf->form == FM_DENSE_ROWS ? depth * sizeof(fm_real) : stored * (sizeof(fm_real) + sizeof(int32_t));

@@ -34,16 +34,12 @@ static fm_status fill_band(void *state, int64_t band, int worker) {
     fm_points rows = fm_points_select(&job->evaluator, &job->left, NULL, first, count, scratch);
     FM_TRY(fm_points_convert(&job->evaluator, &rows, scratch));
     band_output output = {job->out + first * job->right.count, job->right.count};
-    fm_kernel_block block = {&rows,      &job->right, 0, job->right.count, job->square ? rows.ids : NULL,
-                             store_tile, &output};
+    fm_kernel_block block = {&rows,      &job->right,     0, job->right.count, job->square ? rows.ids : NULL,
+                             store_tile, .state = &output};
     return fm_evaluate(&job->evaluator, &block, scratch);
 }
 
 static fm_status fill_matrix(fm_context *context, const fm_kernel *kernel, gram_job *job, fm_arena *arena) {
-    int64_t most = fm_max(job->left.count, job->right.count), *ids = FM_TAKE(arena, int64_t, most);
-    if (!ids) return FM_NO_MEMORY;
-    for (int64_t i = 0; i < most; i++) ids[i] = i;
-    job->left.ids = job->right.ids = ids;
     FM_TRY(fm_evaluator_open(&job->evaluator, kernel, &job->right, arena));
     if (job->left.count > BAND_ROWS) FM_TRY(fm_points_pack(&job->evaluator, &job->right, arena));
 
@@ -55,9 +51,9 @@ static fm_status fill_matrix(fm_context *context, const fm_kernel *kernel, gram_
 
 fm_status fm_gram_f64(fm_context *context, const fm_kernel *kernel, const fm_samples *left, const fm_samples *right,
                       double *out) {
-    gram_job job = {.left = {.samples = left, .count = left->sources->rows}, .square = !right, .out = out};
-    job.right = right ? (fm_points){.samples = right, .count = right->sources->rows} : job.left;
     fm_arena arena = {0};
+    gram_job job = {.left = fm_all_points(left, &arena), .square = !right, .out = out};
+    job.right = right ? fm_all_points(right, &arena) : job.left;
     fm_status status = fill_matrix(context, kernel, &job, &arena);
     fm_arena_free(&arena);
     return status;

@@ -55,11 +55,13 @@ static void measure_run(const fm_leaf *leaf, const fm_leaf_rows *left, int64_t f
 }
 
 void fm_leaf_measure(const fm_leaf *leaf, const fm_leaf_rows *left, int64_t first, int64_t count,
-                     const fm_leaf_panel *panel, const fm_self *selves, fm_real *tile) {
+                     const fm_leaf_panel *panel, const fm_self *selves, fm_real *tile, fm_real *measures) {
     const fm_row *rows = left->rows + first;
     for (int64_t i = 0, end; i < count; i = end) {
         end = fm_min(count, left->run_ends[first + i] - first);
         measure_run(leaf, left, first + i, end - i, panel, tile + i * FM_PANEL);
+        if (measures)
+            memcpy(measures + i * FM_PANEL, tile + i * FM_PANEL, (size_t)((end - i) * FM_PANEL) * sizeof *tile);
         bool from_products = leaf->term->measure != FM_DOT && !fm_row_is_far(leaf, &rows[i]);
         /* A point's distance to itself comes out exactly 0 if its product is taken to be its norm. */
         for (; selves->row >= 0 && selves->row < end; selves++)

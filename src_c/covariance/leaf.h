@@ -61,9 +61,10 @@ typedef struct {
 /* Check the arena afterwards. */
 fm_leaf_rows fm_leaf_prepare(const fm_leaf *leaf, const fm_row *rows, int64_t count, fm_arena *arena);
 
-/* tile[count][FM_PANEL] = the leaf's values for the rows from `first`. `selves` ends with a row of -1. */
+/* tile[count][FM_PANEL] = the leaf's values for the rows from `first`. `selves` ends with a row of -1.
+ * `measures`, if not NULL, gets what the profile was applied to, for an exact kernel. */
 void fm_leaf_measure(const fm_leaf *leaf, const fm_leaf_rows *left, int64_t first, int64_t count,
-                     const fm_leaf_panel *panel, const fm_self *selves, fm_real *tile);
+                     const fm_leaf_panel *panel, const fm_self *selves, fm_real *tile, fm_real *measures);
 
 /* Check the arena after either. A view has rows and norms, but no lines. */
 fm_leaf_panel fm_wide_panel_view(const fm_row *rows, int64_t count, fm_arena *arena);

@@ -77,7 +77,7 @@ static fm_status read_rows(const fm_matrix *matrix, fm_arena *arena, const fm_ro
     fm_term product = {FM_LEAF, .measure = FM_DOT, .scale = 1};
     fm_points points = {&(fm_samples){.sources = matrix}, ids, .count = matrix->rows};
     fm_evaluator evaluator;
-    FM_TRY(fm_evaluator_open(&evaluator, &(fm_kernel){&product, 1}, &points, arena));
+    FM_TRY(fm_evaluator_open(&evaluator, &(fm_kernel){&product, .count = 1}, &points, arena));
     FM_TRY(fm_points_convert(&evaluator, &points, arena));
     *rows = points.rows;
     return FM_OK;

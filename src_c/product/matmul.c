@@ -21,28 +21,10 @@ typedef struct {
     fm_arena *scratch;
 } product;
 
-static const fm_real *entry(const fm_matrix *matrix, int64_t row, int64_t column) {
-    return (const fm_real *)(matrix->values + row * matrix->row_stride + column * matrix->value_stride);
-}
-
-static void pack_b(const fm_matrix *b, int64_t k, int64_t depth, int64_t column, int64_t width, fm_real *panel) {
-    if (b->row_stride == sizeof(fm_real)) {
-        const fm_real *columns[FM_PANEL];
-        for (int64_t j = 0; j < width; j++) columns[j] = entry(b, k, column + j);
-        fm_pack_panel(columns, width, depth, panel);
-        return;
-    }
-    for (int64_t i = 0; i < depth; i++, panel += FM_PANEL)
-        if (width == FM_PANEL && b->value_stride == sizeof(fm_real))
-            memcpy(panel, entry(b, k + i, column), FM_PANEL * sizeof(fm_real));
-        else
-            for (int64_t j = 0; j < width; j++) panel[j] = *entry(b, k + i, column + j);
-}
-
 /* Points `tile` at a band of a and the matching rows of the output. */
 static void aim_at_band(const product *job, int64_t row, int64_t end, int64_t k, const fm_real **band, fm_tile *tile) {
     tile->rows = fm_min(job->band_rows, end - row);
-    for (int64_t i = 0; i < tile->rows; i++) band[i] = entry(job->a, row + i, k);
+    for (int64_t i = 0; i < tile->rows; i++) band[i] = fm_entry(job->a, row + i, k);
     tile->a = band;
     tile->a_step = job->a->value_stride / (int64_t)sizeof(fm_real);
     tile->c = job->out + row * job->b->columns;
@@ -73,8 +55,8 @@ static fm_status multiply_block(void *state, int64_t task, int worker) {
             for (int64_t column = first; column < end; column += FM_PANEL, tile.c += FM_PANEL) {
                 tile.columns = fm_min(FM_PANEL, end - column);
                 fm_real *panel = direct ? NULL : panels + (column - first) * depth;
-                if (panel && row == first_row) pack_b(b, k, depth, column, tile.columns, panel);
-                tile.b = direct ? entry(b, k, column) : panel;
+                if (panel && row == first_row) fm_read_panel((fm_block_of){b, k, depth, column, tile.columns}, panel);
+                tile.b = direct ? fm_entry(b, k, column) : panel;
                 fm_compute()->multiply(&tile);
             }
         }
@@ -90,7 +72,7 @@ static fm_status multiply_thin_block(void *state, int64_t task, int worker) {
     fm_real *columns = FM_TAKE(arena, fm_real, b->rows * b->columns);
     if (arena->failed) return FM_NO_MEMORY;
     for (int64_t j = 0; j < b->columns; j++)
-        for (int64_t k = 0; k < b->rows; k++) columns[j * b->rows + k] = *entry(b, k, j);
+        for (int64_t k = 0; k < b->rows; k++) columns[j * b->rows + k] = *fm_entry(b, k, j);
 
     int64_t end_row = fm_min(job->a->rows, (task + 1) * job->task_rows);
     for (int64_t row = task * job->task_rows; row < end_row; row += job->band_rows) {

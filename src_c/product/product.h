@@ -8,4 +8,28 @@
 fm_status fm_matmul_f32(fm_context *context, const fm_matrix *a, const fm_matrix *b, float *out);
 fm_status fm_matmul_f64(fm_context *context, const fm_matrix *a, const fm_matrix *b, double *out);
 
+/* The rest is built for each precision, and takes dense matrices of it. */
+#define fm_read_panel FM_TYPED(fm_read_panel)
+#define fm_write_panel FM_TYPED(fm_write_panel)
+
+static inline fm_real *fm_entry(const fm_matrix *matrix, int64_t row, int64_t column) {
+    return (fm_real *)(matrix->values + row * matrix->row_stride + column * matrix->value_stride);
+}
+
+static inline fm_matrix fm_transposed(const fm_matrix *matrix) {
+    return (fm_matrix){matrix->values, matrix->dtype,        matrix->columns,
+                       matrix->rows,   matrix->value_stride, .value_stride = matrix->row_stride};
+}
+
+/* At most FM_PANEL wide. */
+typedef struct {
+    const fm_matrix *matrix;
+    int64_t row, height, column, width;
+} fm_block_of;
+
+/* Into panel[height][FM_PANEL], with zeros in the other columns. */
+void fm_read_panel(fm_block_of block, fm_real *panel);
+/* A NULL panel is all zeros. */
+void fm_write_panel(fm_block_of block, const fm_real *panel);
+
 #endif

@@ -101,13 +101,19 @@ FM_INLINE fm_vector fm_log1p(fm_vector x) {
     return fm_log(sum) + fm_select(x < 1, (x - (sum - 1)) / sum, fm_splat(0));
 }
 
-/* sin(pi x)^2 */
-FM_INLINE fm_vector fm_sin_pi_squared(fm_vector x) {
-    fm_vector angle = (x - fm_round(x)) * FM_PI, series = fm_splat(1);
+/* sin(pi x), for |x| <= 1/2. */
+FM_INLINE fm_vector fm_sin_pi(fm_vector x) {
+    fm_vector angle = x * FM_PI, series = fm_splat(1);
     FM_UNROLL
     for (int n = FM_BY_PRECISION(12, 20); n > 0; n -= 2)
         series = fm_fma(series, angle * angle * ((fm_real)-1 / (fm_real)(n * (n + 1))), fm_splat(1));
-    return (angle * series) * (angle * series);
+    return angle * series;
+}
+
+/* sin(pi x)^2 */
+FM_INLINE fm_vector fm_sin_pi_squared(fm_vector x) {
+    fm_vector sine = fm_sin_pi(x - fm_round(x));
+    return sine * sine;
 }
 
 #endif

@@ -70,13 +70,10 @@ static void add_tile(void *state, const fm_kernel_tile *tile) {
 
 static fm_status evaluate_strip(void *state, int64_t strip, int worker) {
     const batch *b = state;
-    fm_kernel_block block = {&b->rows,
-                             &b->matrix->points,
-                             strip * b->strip,
-                             fm_min(b->columns, (strip + 1) * b->strip),
-                             b->positions,
-                             b->residuals ? add_tile : store_tile,
-                             state};
+    fm_kernel_block block = {&b->rows,         &b->matrix->points,
+                             strip * b->strip, fm_min(b->columns, (strip + 1) * b->strip),
+                             b->positions,     b->residuals ? add_tile : store_tile,
+                             .state = state};
     return fm_evaluate(b->matrix->evaluator, &block, &b->workspace->scratch[worker]);
 }
 

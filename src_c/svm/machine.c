@@ -102,7 +102,7 @@ static fm_status sum(const fm_machine *interface, const fm_samples *samples, con
     }
     memset(sums, 0, (size_t)(count * m->model->groups * lines) * sizeof *sums);
     fm_kernel_block block = {
-        &rows, &m->vectors, 0, m->vectors.count, NULL, add_tile, &(summation){m, sums, lanes, count, 0}};
+        &rows, &m->vectors, 0, m->vectors.count, NULL, add_tile, .state = &(summation){m, sums, lanes, count, 0}};
     return fm_evaluate(&m->evaluator, &block, scratch);
 }
 

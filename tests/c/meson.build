@@ -1,4 +1,5 @@
-foreach name, precisions : {'runtime': ['f64'], 'inner_loops': ['f32', 'f64'], 'training': ['f64'], 'network': ['f32', 'f64']}
+both = ['f32', 'f64']
+foreach name, precisions : {'runtime': ['f64'], 'inner_loops': both, 'training': ['f64'], 'network': both, 'cholesky': both}
   foreach precision : precisions
     program = executable(
       f'@name@_@precision@',

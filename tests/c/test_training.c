@@ -99,10 +99,10 @@ static void test_kernel_machines(void) {
                                         -1,
                                         turn % 5 != 0,
                                         (formulation + form) % 3 * 1.5e6};
-            check_machine(&settings, &(fm_kernel){terms, turn % 2 ? 1 : 3}, &matrices[form]);
+            check_machine(&settings, &(fm_kernel){terms, .count = turn % 2 ? 1 : 3}, &matrices[form]);
         }
     fm_svm_settings ill_conditioned = {FM_C_SVC, 1e5, 0, 0, 1e-3, -1, true, 0};
-    check_machine(&ill_conditioned, &(fm_kernel){terms + 1, 1}, &matrices[1]);
+    check_machine(&ill_conditioned, &(fm_kernel){terms + 1, .count = 1}, &matrices[1]);
 }
 
 static void test_linear_machines(void) {

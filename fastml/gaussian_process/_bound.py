@@ -1,0 +1,132 @@
+"""Titsias's (2009) lower bound on the marginal likelihood, from passes over blocks of rows.
+
+With L L' the inducing points' kernel matrix, a row's v solves L v = k, for its kernel values k with them. Rows have
+noise s, and B = I + the sum of v v' / s.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._core import native
+from fastml._types import Data, Floats
+from fastml.gaussian_process._factor import OVERFLOW, factorise, gaussian_constant, half_log_determinant
+from fastml.gaussian_process._prior import NativePrior, Prior, Sites
+
+_BLOCK_VALUES, _LEAST_BLOCK_ROWS = 1 << 19, 512
+
+# Of the largest variance. The inducing points have no noise, so a barely definite matrix would magnify rounding.
+_LEAST_JITTER = 1e-11
+
+# In theta, for a kernel that runs in Python.
+_STEP = 1e-5
+
+
+class Summary(NamedTuple):
+    """All that predictions need."""
+
+    factor: native.Triangle
+    jitter: float
+    doubt: native.Triangle  # the factor of B
+    whitened_weights: Floats
+    bound: float
+
+
+class Block(NamedTuple):
+    X: Data
+    sites: Sites
+    targets: Floats
+    whitened: Floats  # a row of v for each
+    variances: Floats  # of the function
+    noise: Floats
+
+
+def factorise_inducing(job: native.Job, prior: Prior, sites: Sites) -> tuple[native.Triangle, float]:
+    matrix = prior.matrix(job, sites, sites)
+    if not np.isfinite(matrix).all():
+        raise native.NotFiniteResultError("The kernel's values overflowed. Scale the features to about 1.")
+    return factorise(job, lambda: native.Triangle(len(matrix)).load(job, matrix), _LEAST_JITTER)
+
+
+class Bound:
+    def __init__(
+        self, job: native.Job, prior: Prior, X: Data, y: Floats, noise: float | Floats, inducing: Data
+    ) -> None:
+        self._job, self._prior, self._X, self._inducing = job.quietly(), prior, X, inducing
+        self._targets, self._noise = y.reshape(len(y), -1), np.broadcast_to(noise, len(y))
+
+    def __call__(self, theta: Floats, gradient: bool) -> tuple[float, Floats | None]:
+        """The inducing points may follow the hyperparameters in theta."""
+        count = self._prior.n_dims
+        prior, moves = self._prior.at(theta[:count]), len(theta) > count
+        inducing = theta[count:].reshape(self._inducing.shape) if moves else self._inducing
+        summary = self.summarise(prior, inducing)
+        if not gradient:
+            return summary.bound, None
+        if isinstance(prior, NativePrior):
+            return summary.bound, self._gradient(prior, inducing, summary, moves)
+        differences = [self(theta + step, False)[0] - self(theta - step, False)[0] for step in _STEP * np.eye(count)]
+        return summary.bound, np.array(differences) / (2 * _STEP)
+
+    def _blocks(self, prior: Prior, anchors: Sites, factor: native.Triangle) -> Iterator[Block]:
+        job, step = self._job, max(_LEAST_BLOCK_ROWS, _BLOCK_VALUES // factor.size)
+        posterior = prior.posterior(anchors, np.zeros((factor.size, 1)), factor)
+        for rows in (slice(start, start + step) for start in range(0, len(self._X), step)):
+            sites = prior.sites(self._X[rows])
+            variances = prior.diagonal(job, sites, noisy=False)
+            noise = (prior.diagonal(job, sites) - variances).clip(0) + self._noise[rows]
+            if not noise.all():
+                raise native.NotFiniteResultError("The sparse model needs noise. Add a WhiteKernel, or raise alpha.")
+            whitened = posterior.predict(job, sites, False, True)[2]
+            yield Block(self._X[rows], sites, self._targets[rows], whitened, variances, noise)
+
+    @np.errstate(all="ignore")
+    def summarise(self, prior: Prior, inducing: Data) -> Summary:
+        job, size, (rows, targets) = self._job, len(inducing), self._targets.shape
+        anchors = prior.sites(inducing)
+        factor, jitter = factorise_inducing(job, prior, anchors)
+        products, projected, fit, penalty = native.Triangle(size), np.zeros((size, targets)), 0.0, 0.0
+        products.values[:] = 0
+        for block in self._blocks(prior, anchors, factor):
+            roots = np.sqrt(block.noise)[:, None]
+            whitened, y = np.multiply(block.whitened, 1 / roots, out=block.whitened), block.targets / roots
+            products.add_products(job, whitened, 1)
+            projected += native.matmul(y.T, whitened, job.n_jobs).T
+            fit += (y**2).sum()
+            penalty += np.log(block.noise).sum() + (block.variances / block.noise).sum()
+        penalty -= products.diagonal().sum()
+        if not np.isfinite(fit + penalty):
+            raise native.NotFiniteResultError(OVERFLOW)
+        doubt, _ = factorise(job, products.add_to_diagonal(1).copy)
+        weights = doubt.solve(job, projected.copy())
+        fit -= (projected * weights).sum()
+        bound = -fit / 2 - targets * (penalty / 2 + half_log_determinant(doubt) + gaussian_constant(rows))
+        return Summary(factor, jitter, doubt, weights, float(bound))
+
+    def _gradient(self, prior: NativePrior, inducing: Floats, summary: Summary, moves: bool) -> Floats:
+        """Each step finds the bound's gradient in some of the kernel's values, which then weighs the kernel's own."""
+        job, factor, weights, targets = self._job, summary.factor, summary.whitened_weights, self._targets.shape[1]
+        anchors, identity = prior.sites(inducing), np.eye(len(inducing))
+        shrinkage = targets * (identity - summary.doubt.copy().invert(job).store(job, mirrored=True))
+        root = summary.doubt.store(job)
+        inner = targets * (native.matmul(root, root.T, job.n_jobs) - identity) - shrinkage
+        inner += native.matmul(weights, weights.T, job.n_jobs)
+        own = factor.solve(job, factor.solve(job, inner / -2, forward=False).T, forward=False)
+        in_theta, in_points = prior.cross_gradient(job, anchors, anchors, own, moves)
+        in_points *= 2
+        for block in self._blocks(prior, anchors, factor):
+            precisions = 1 / block.noise
+            residuals = block.targets - native.matmul(block.whitened, weights, job.n_jobs)
+            in_whitened = native.matmul(block.whitened, shrinkage, job.n_jobs)
+            unexplained = targets * block.variances - np.einsum("ij,ij->i", block.whitened, in_whitened)
+            in_noise = precisions / 2 * (precisions * ((residuals**2).sum(axis=1) + unexplained) - targets)
+            in_whitened += native.matmul(residuals, weights.T, job.n_jobs)
+            in_whitened *= precisions[:, None]
+            across = prior.cross_gradient(
+                job, anchors, block.sites, factor.solve(job, in_whitened.T, forward=False), moves
+            )
+            in_theta += across[0] + prior.diagonal_gradient(job, block.X, in_noise, True, False)[0]
+            in_theta -= prior.diagonal_gradient(job, block.X, in_noise + targets / 2 * precisions, False, False)[0]
+            in_points += across[1]
+        return np.concatenate([in_theta, in_points.ravel()])
