@@ -1,9 +1,10 @@
-"""Time wide networks against the cores' FMA limit: `python -m benchmarks.fma_limit`."""
+"""Time networks or a Gaussian process against the cores' FMA limit: `python -m benchmarks.fma_limit [mlp|gp]`."""
 
 import ctypes
 import subprocess
 import tempfile
 import warnings
+from argparse import ArgumentParser
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
@@ -15,8 +16,9 @@ from joblib import cpu_count
 from sklearn.exceptions import ConvergenceWarning
 
 from .contenders import FASTML
+from .trial import prepare
 from .workload import PRECISIONS
-from .workloads import mlp
+from .workloads import BY_NAME, mlp
 
 SOURCE = Path(__file__).with_suffix(".c")
 C_TYPES = {"float32": "float", "float64": "double"}
@@ -34,6 +36,9 @@ NETWORKS = (
 BATCHES_PER_EPOCH = 40
 FIT_SECONDS = 1.0  # at the limit
 FIT_SAMPLES = 3
+
+GRADIENT = BY_NAME["gp/gradient-4000"]
+GRADIENT_SAMPLES = 10
 
 
 @cache
@@ -69,7 +74,17 @@ def training_gigaflops(widths: tuple[int, ...], batch_size: int, precision: str)
     return epochs * epoch_gigaflops / min(repeat(lambda: model.fit(X, y), number=1, repeat=FIT_SAMPLES))
 
 
-def main() -> None:
+def print_gradient() -> None:
+    """Count n^3 operations: a third for the Cholesky factor, and two thirds for the inverse."""
+    limit = fma_limit("float64")
+    trial = prepare(GRADIENT, FASTML, GRADIENT.load("float64"))
+    seconds = min(repeat(trial.call, number=1, repeat=GRADIENT_SAMPLES))
+    rate = GRADIENT.n_train**3 / seconds / 1e9
+    print(f"FMA limit of {cpu_count()} cores in float64: {limit:.0f} GFLOP/s")
+    print(f"{GRADIENT.name}: {seconds:.3f} s, {rate:.0f} GFLOP/s, {rate / limit:.0%} of the limit")
+
+
+def print_networks() -> None:
     warnings.simplefilter("ignore", ConvergenceWarning)
     print(f"{'GFLOP/s':<32}" + "".join(f"{precision:>9}{'share':>7}" for precision in PRECISIONS))
     limits = "".join(f"{fma_limit(precision):9.0f}{1:7.0%}" for precision in PRECISIONS)
@@ -80,6 +95,13 @@ def main() -> None:
             rate = training_gigaflops(widths, batch_size, precision)
             print(f"{rate:9.0f}{rate / fma_limit(precision):7.0%}", end="", flush=True)
         print()
+
+
+def main() -> None:
+    reports = {"mlp": print_networks, "gp": print_gradient}
+    parser = ArgumentParser(prog="python -m benchmarks.fma_limit", description=__doc__)
+    parser.add_argument("family", nargs="?", choices=reports, default="mlp", help="default: %(default)s")
+    reports[parser.parse_args().family]()
 
 
 if __name__ == "__main__":

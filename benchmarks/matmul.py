@@ -8,8 +8,6 @@ from timeit import Timer
 import numpy as np
 from threadpoolctl import threadpool_info
 
-from fastml.ops import matmul
-
 # (m, k, n): large, small, and thin in each direction.
 SHAPES = (
     (2048, 2048, 2048),
@@ -36,8 +34,15 @@ def gigaflops(multiply: Callable[..., object], a: np.ndarray, b: np.ndarray) -> 
     return operations * calls / min(Timer(partial(multiply, a, b)).repeat(15, calls)) / 1e9
 
 
+def blas_kernels() -> str:
+    pools = [pool for pool in threadpool_info() if "architecture" in pool]
+    return ", ".join(sorted({f"{pool['internal_api']} {pool['architecture']}" for pool in pools}))
+
+
 def main() -> None:
-    print(*(f"{each['internal_api']} {each['architecture']}" for each in threadpool_info() if "architecture" in each))
+    from fastml.ops import matmul
+
+    print(blas_kernels())
     print(f"{'GFLOP/s':>24}" + f"{'dtype':>9}{'fastml':>8}{'BLAS':>6}{'ratio':>7}" * 2)
     rng = np.random.default_rng(0)
     for m, k, n in SHAPES:

@@ -13,7 +13,7 @@ from .workload import Workload
 from .workloads import BY_NAME, WORKLOADS
 
 # asv times one call a sample when a benchmark has a set-up, which is too coarse for calls of microseconds.
-CALLS_PER_SAMPLE = {"predict-row": 1000}
+CALLS_PER_SAMPLE = {"predict-row": 1000, "predict-row-std": 1000}
 
 
 @cache  # asv repeats the set-up before every sample

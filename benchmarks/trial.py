@@ -10,9 +10,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from . import kkt
 from .contenders import Contender, Model
-from .datasets import Dataset
-from .quality import METRICS
+from .datasets import Dataset, Matrix
+from .quality import LIKELIHOOD, METRICS, reference_likelihood
 from .workload import Workload
+
+# The training rows that an update loop starts from. Each of the others is a step.
+FIRST_ROWS = 100
 
 
 class Trial:
@@ -21,18 +24,21 @@ class Trial:
     call: Callable[[], Any]
 
     def __init__(self, workload: Workload, contender: Contender, data: Dataset) -> None:
-        if workload.is_network:  # it stops at `max_iter` by design
+        # By design, a network stops at `max_iter`, and an irrelevant feature's length scale at its bound.
+        if workload.is_network or workload.is_gaussian_process:
             warnings.simplefilter("ignore", ConvergenceWarning)
         self.workload = workload
         self.contender = contender
-        trainer = contender.trainer(workload)
+        self.trainer = contender.trainer(workload)
         self.data = contender.adapt(data)
-        self.fit = partial(trainer, self.data.X_train, self.data.y_train)
+        self.fit = partial(self.trainer, self.data.X_train, self.data.y_train)
 
     def model(self, outcome: Any) -> Model:
         raise NotImplementedError
 
     def quality(self, outcome: Any) -> float:
+        if self.workload.metric == LIKELIHOOD:
+            return reference_likelihood(self.workload, self.data, self.model(outcome).kernel_.theta)
         predicted = self.contender.predictor(self.model(outcome), self.data)(self.data.X_test)
         return float(METRICS[self.workload.metric](self.workload, self.data.y_test, np.ravel(predicted)))
 
@@ -71,7 +77,10 @@ class Predict(Trial):
         super().__init__(workload, contender, data)
         self.fitted = self.fit()
         X = self.data.X_test[self.rows]
-        self.call = partial(contender.predictor(self.fitted, self.data), X if data.is_sparse else X.copy(order="K"))
+        self.call = partial(self.predictor(), X if data.is_sparse else X.copy(order="K"))
+
+    def predictor(self) -> Callable[[Matrix], Any]:
+        return self.contender.predictor(self.fitted, self.data)
 
     def model(self, outcome: np.ndarray) -> Model:
         return self.fitted
@@ -83,7 +92,68 @@ class PredictRow(Predict):
     rows = slice(1)
 
 
-TASKS: dict[str, type[Trial]] = {"fit": Fit, "predict": Predict, "predict-row": PredictRow}
+class PredictProbabilities(Predict):
+    """Times predicting each class's probability for all the held-out rows."""
+
+    def predictor(self) -> Callable[[Matrix], Any]:
+        return self.fitted.predict_proba
+
+
+class PredictStd(Predict):
+    """Times predicting the mean and the standard deviation of all the held-out rows."""
+
+    def predictor(self) -> Callable[[Matrix], Any]:
+        return partial(self.fitted.predict, return_std=True)
+
+
+class PredictRowStd(PredictStd):
+    """Times predicting the mean and the standard deviation of one row."""
+
+    rows = slice(1)
+
+
+class Gradient(Trial):
+    """Times one log marginal likelihood with its gradient. The quality is the likelihood that the call returns."""
+
+    def __init__(self, workload: Workload, contender: Contender, data: Dataset) -> None:
+        super().__init__(workload, contender, data)
+        self.fitted = self.fit()
+        self.call = partial(self.fitted.log_marginal_likelihood, workload.params["kernel"].theta, eval_gradient=True)
+
+    def model(self, outcome: tuple[float, Any]) -> Model:
+        return self.fitted
+
+    def quality(self, outcome: tuple[float, Any]) -> float:
+        return float(outcome[0])
+
+
+class UpdateLoop(Fit):
+    """Times fitting the first rows, then predicting and adding each of the rest. A model with no `update` refits."""
+
+    def __init__(self, workload: Workload, contender: Contender, data: Dataset) -> None:
+        super().__init__(workload, contender, data)
+        self.call = self.loop
+
+    def loop(self) -> Model:
+        X, y = self.data.X_train, self.data.y_train
+        model = self.trainer(X[:FIRST_ROWS], y[:FIRST_ROWS])
+        for end in range(FIRST_ROWS + 1, len(y) + 1):
+            new = slice(end - 1, end)
+            model.predict(X[new], return_std=True)
+            model = model.update(X[new], y[new]) if hasattr(model, "update") else self.trainer(X[:end], y[:end])
+        return model
+
+
+TASKS: dict[str, type[Trial]] = {
+    "fit": Fit,
+    "predict": Predict,
+    "predict-row": PredictRow,
+    "predict-probabilities": PredictProbabilities,
+    "predict-std": PredictStd,
+    "predict-row-std": PredictRowStd,
+    "gradient": Gradient,
+    "update-loop": UpdateLoop,
+}
 
 
 def prepare(workload: Workload, contender: Contender, data: Dataset) -> Trial:

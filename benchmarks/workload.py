@@ -7,6 +7,7 @@ from typing import Any, Literal
 from . import datasets
 
 PRECISIONS = ("float32", "float64")
+GP_REGRESSOR = "gaussian_process.GaussianProcessRegressor"
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Workload:
     estimator: str  # the path below `fastml`, such as "svm.SVC"
     params: dict[str, Any] = field(default_factory=dict)
     task: str = "fit"  # a key of `trial.TASKS`
-    metric: str = "accuracy"  # a key of `quality.METRICS`
+    metric: str = "accuracy"  # a key of `quality.METRICS`, or `quality.LIKELIHOOD`
 
     @property
     def group(self) -> str:
@@ -32,8 +33,14 @@ class Workload:
         return self.estimator.startswith("neural_network.CNN")
 
     @property
+    def is_gaussian_process(self) -> bool:
+        return self.estimator.startswith("gaussian_process.")
+
+    @property
     def precisions(self) -> tuple[str, ...]:
-        """The peers' float64 convolutions are too slow to be worth racing."""
+        """Gaussian processes need float64, and the peers' float64 convolutions are too slow to be worth racing."""
+        if self.is_gaussian_process:
+            return ("float64",)
         return ("float32",) if self.is_convolutional else PRECISIONS
 
     @property

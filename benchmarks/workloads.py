@@ -3,10 +3,12 @@
 from fnmatch import fnmatchcase
 from typing import Any
 
+from sklearn.gaussian_process.kernels import RBF, Kernel, Matern, WhiteKernel
 from sklearn.model_selection import StratifiedKFold
 
 from .layers import BatchNorm, Conv2D, Dense, Layer, MaxPool2D, ReLU
-from .workload import Workload
+from .quality import LIKELIHOOD
+from .workload import GP_REGRESSOR, Workload
 
 C10 = {"C": 10}
 CUBIC = {"kernel": "poly", "degree": 3, "coef0": 1.0}
@@ -17,6 +19,7 @@ SEARCH = {"Cs": (0.1, 1, 10, 100), "gammas": (0.003, 0.01, 0.03, 0.1), "cv": Str
 MLP_CLASSIFIER = "neural_network.MLPClassifier"
 MLP_REGRESSOR = "neural_network.MLPRegressor"
 CNN_CLASSIFIER = "neural_network.CNNClassifier"
+GP_CLASSIFIER = "gaussian_process.GaussianProcessClassifier"
 
 
 def _training(batch_size: int, epochs: int) -> dict[str, Any]:
@@ -42,6 +45,10 @@ def _same(filters: int, stride: int = 1) -> Conv2D:
     return Conv2D(filters, 3, stride, padding=1)
 
 
+def _noisy(shape: Kernel) -> dict[str, Any]:
+    return {"kernel": 1.0 * shape + WhiteKernel(0.1)}
+
+
 SMALL_MLP = mlp((100,), batch_size=200, epochs=30)
 WIDE_MLP = mlp((256, 128), batch_size=128, epochs=3)
 QUICK_MLP = mlp((64, 32), batch_size=64, epochs=10)
@@ -53,6 +60,11 @@ VGG = cnn(_same(32), _same(32), POOL, _same(64), _same(64), POOL, Dense(256))
 NORMALISED_CNN = cnn(_same(32), NORM, _same(64, stride=2), NORM, POOL, _same(64), NORM, POOL, Dense(64))
 MIXED_CNN = cnn(Conv2D(24, 5, padding=2), POOL, Conv2D(48, 3), _same(48), POOL, Conv2D(80, 1), _same(96), Dense(100))
 QUICK_CNN = cnn(_same(16), POOL, _same(32), POOL, Dense(64), epochs=10)
+
+# A length scale for each of california's 8 features, or friedman's 10.
+RBF_8, RBF_10, MATERN_10 = _noisy(RBF([1.0] * 8)), _noisy(RBF([1.0] * 10)), _noisy(Matern([1.0] * 10, nu=2.5))
+FIXED_8, FIXED_10 = RBF_8 | {"optimizer": None}, RBF_10 | {"optimizer": None}
+SCALED_RBF = {"kernel": 1.0 * RBF()}
 
 WORKLOADS = (
     Workload("svm/fit-letter", "letter", 16_000, "svm.SVC", C10),
@@ -110,6 +122,21 @@ WORKLOADS = (
     Workload("linear/svc-bio", "bio", 141_751, "svm.LinearSVC", SEEDED),
     Workload("linear/svr-text", "text-ratings", 100_000, "svm.LinearSVR", SEEDED, metric="r2"),
     Workload("linear/svr-california", "california", 16_640, "svm.LinearSVR", SEEDED, metric="r2"),
+    # Gaussian processes: everybody starts from the same hyperparameters.
+    Workload("gp/gradient-500", "california", 500, GP_REGRESSOR, FIXED_8, task="gradient", metric=LIKELIHOOD),
+    Workload("gp/gradient-4000", "california", 4000, GP_REGRESSOR, FIXED_8, task="gradient", metric=LIKELIHOOD),
+    Workload("gp/fit-california", "california", 1500, GP_REGRESSOR, RBF_8, metric=LIKELIHOOD),
+    Workload("gp/fit-small", "friedman", 150, GP_REGRESSOR, RBF_10, metric=LIKELIHOOD),
+    Workload("gp/fit-matern", "friedman", 800, GP_REGRESSOR, MATERN_10, metric=LIKELIHOOD),
+    Workload("gp/predict-std-500", "california", 500, GP_REGRESSOR, FIXED_8, task="predict-std", metric="r2"),
+    Workload("gp/predict-std-2000", "california", 2000, GP_REGRESSOR, FIXED_8, task="predict-std", metric="r2"),
+    Workload("gp/one-300", "california", 300, GP_REGRESSOR, FIXED_8, task="predict-row-std", metric="r2"),
+    Workload("gp/one-1500", "california", 1500, GP_REGRESSOR, FIXED_8, task="predict-row-std", metric="r2"),
+    Workload("gp/update-loop", "california", 300, GP_REGRESSOR, FIXED_8, task="update-loop", metric="r2"),
+    Workload("gp/classify-fixed", "clusters", 2000, GP_CLASSIFIER),
+    Workload("gp/classify-fit", "clusters", 600, GP_CLASSIFIER, SCALED_RBF, metric=LIKELIHOOD),
+    Workload("gp/classify-multi", "clusters-four", 500, GP_CLASSIFIER, SCALED_RBF, metric=LIKELIHOOD),
+    Workload("gp/classify-predict", "clusters", 2000, GP_CLASSIFIER, task="predict-probabilities"),
     # What `make bench` runs: no download, no peer, and a few minutes in all.
     Workload("quick/fit-binary", "overlapping", 5000, "svm.SVC"),
     Workload("quick/fit-digits", "digits", None, "svm.SVC", C10),
@@ -123,6 +150,8 @@ WORKLOADS = (
     Workload("quick/mlp-fit", "overlapping", 10_000, MLP_CLASSIFIER, QUICK_MLP),
     Workload("quick/mlp-row", "overlapping", 10_000, MLP_CLASSIFIER, QUICK_MLP, task="predict-row"),
     Workload("quick/cnn-fit", "digit-images", None, CNN_CLASSIFIER, QUICK_CNN),
+    Workload("quick/gp-fit", "friedman", 300, GP_REGRESSOR, RBF_10, metric="r2"),
+    Workload("quick/gp-row", "friedman", 300, GP_REGRESSOR, FIXED_10, task="predict-row-std", metric="r2"),
 )
 
 BY_NAME = {workload.name: workload for workload in WORKLOADS}

@@ -3,6 +3,9 @@
 from .aoclda import Aoclda
 from .contender import Contender, Model, NotEnteredError
 from .fastml import Fastml
+from .gpflash import Gpflash, WideGpflash
+from .gpy import GPy
+from .gpytorch import GPyTorch
 from .jax import Jax
 from .onnx_runtime import OnnxRuntime, SerialOnnxRuntime
 from .pytorch import PyTorch
@@ -23,5 +26,9 @@ CONTENDERS = {
         SerialOnnxRuntime("onnx-serial", package="sklearn", distribution="onnxruntime"),
         PyTorch("pytorch", package="torch", distribution="torch"),
         Jax("jax", package="jax", distribution="jax"),
+        Gpflash("gpflash", package="gpflash", distribution="gpflash"),
+        WideGpflash("gpflash-wide", package="gpflash", distribution="gpflash"),
+        GPy("gpy", package="GPy", distribution="GPy"),
+        GPyTorch("gpytorch", package="gpytorch", distribution="gpytorch"),
     )
 }

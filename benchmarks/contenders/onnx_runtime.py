@@ -40,6 +40,8 @@ class OnnxRuntime(ScikitLearn):
     def trainer(self, workload: Workload) -> Trainer:
         if not workload.task.startswith("predict"):
             raise NotEnteredError("ONNX Runtime only predicts")
+        if workload.is_gaussian_process:
+            raise NotEnteredError("ONNX Runtime races no Gaussian processes")
         return partial(_train_and_export, workload) if workload.is_convolutional else super().trainer(workload)
 
     def predictor(self, model: Model, data: Dataset) -> Predictor:

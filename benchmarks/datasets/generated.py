@@ -47,6 +47,12 @@ def _overlapping(n_rows: int) -> Rows:
     return scale(X), y
 
 
+def _clusters(n_rows: int, n_classes: int) -> Rows:
+    """Classes with curved borders, in so few features that rows have neighbours within a length scale of 1."""
+    X, y = make_classification(n_rows, 6, n_informative=5, n_redundant=0, n_classes=n_classes, random_state=0)
+    return scale(X), y
+
+
 def _separated(n_rows: int) -> Rows:
     """Two clouds far apart, so that a few dozen rows become support vectors."""
     rng = np.random.default_rng(0)
@@ -88,6 +94,8 @@ SOURCES: dict[str, Callable[[int], Rows]] = {
     "digit-images": _digit_images,
     "stripes": _stripes,
     "overlapping": _overlapping,
+    "clusters": partial(_clusters, n_classes=2),
+    "clusters-four": partial(_clusters, n_classes=4),
     "separated": _separated,
     "friedman": _friedman,
     "text": partial(_text, n_topics=2),

@@ -12,7 +12,7 @@ from ..workload import PRECISIONS, Workload
 from .lap import Entry, Result
 from .standings import Standings
 
-COLUMNS = "  {:<26}{:>11}{:>10}{:>11}{:>12}{:>10}"
+COLUMNS = "  {:<26}{:>11}{:>12}{:>11}{:>12}{:>10}"
 
 
 def machine() -> str:

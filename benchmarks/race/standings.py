@@ -17,6 +17,9 @@ CONVOLUTIONAL_ERROR_MARGIN = 0.05
 # A KKT gap is clearly worse when it is ten times the usual `tol`, and ten times the best.
 GAP_FACTOR = 10
 USUAL_TOLERANCE = 1e-3
+# A log marginal likelihood is clearly worse when it is this far below the best. On a flat ridge, sound optimisers
+# stop up to half as far apart.
+LIKELIHOOD_MARGIN = 1.0
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,17 @@ class Standings:
     same_precision: bool  # whether a rival must have been given the precision that fastml was
 
     @classmethod
-    def of(cls, results: dict[Entry, Result], is_network: bool = False, is_convolutional: bool = False) -> Self:
+    def of(
+        cls,
+        results: dict[Entry, Result],
+        is_network: bool = False,
+        is_convolutional: bool = False,
+        by_likelihood: bool = False,
+    ) -> Self:
         error_factor = NETWORK_ERROR_FACTOR if is_network else ERROR_FACTOR
         margin = CONVOLUTIONAL_ERROR_MARGIN if is_convolutional else ERROR_MARGIN
+        if by_likelihood:
+            error_factor, margin = 1, LIKELIHOOD_MARGIN
         best_error = min((1 - result.quality for result in results.values()), default=0)
         best_gap = min((result.kkt_gap for result in results.values() if result.kkt_gap is not None), default=0)
 
