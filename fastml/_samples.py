@@ -10,7 +10,16 @@ from fastml._types import Data, Indices, Matrix
 
 _BLOCK_VALUES = 1 << 19
 _ROWS_IN_CACHE = 128
+_SMALL_ARRAY = 10_000
 _AMPLE = 4  # times the size of a copy
+
+
+def _has_finite_sum(values: Data) -> bool:
+    """This test takes no memory, but longer than a small array is worth."""
+    if values.size < _SMALL_ARRAY:
+        return False
+    with np.errstate(all="ignore"):
+        return bool(np.isfinite(values.sum()))
 
 
 def check_finite(X: Matrix, name: str = "X") -> None:
@@ -18,9 +27,7 @@ def check_finite(X: Matrix, name: str = "X") -> None:
     values = X if isinstance(X, np.ndarray) else X.data
     if values.dtype.kind in "iub":
         return
-    with np.errstate(all="ignore"):
-        plainly_finite = np.isfinite(values.sum())
-    if not (plainly_finite or np.isfinite(values).all()):
+    if not (_has_finite_sum(values) or np.count_nonzero(np.isfinite(values)) == values.size):
         raise ValueError(f"Input {name} contains NaN or infinity. Drop those rows, or fill them in with an imputer.")
 
 

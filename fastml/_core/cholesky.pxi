@@ -31,7 +31,7 @@ cdef object aligned(int64_t count, dtype, allocate=empty):
 cdef class Triangle:
     """Half a symmetric matrix, or its Cholesky factor. See cholesky.h: what is upper there is lower here.
 
-    `values` are those of an earlier triangle. Otherwise it is to be filled.
+    `values` are those of an earlier triangle. Otherwise it is to be filled, and has room for `growth` more rows.
     """
 
     cdef const fm_cholesky_table *table
@@ -39,13 +39,14 @@ cdef class Triangle:
     cdef readonly object values, dtype
     cdef object spare  # a longer array that begins with `values`, and that nothing else has grown into
 
-    def __cinit__(self, int64_t size, dtype=float64, values=None):
+    def __cinit__(self, int64_t size, dtype=float64, values=None, int64_t growth=0):
         cdef bint single = dtype == float32
         self.table = &fm_cholesky_f32 if single else &fm_cholesky_f64
         self.dtype = float32 if single else float64
         cdef int64_t room = fm_triangle_room(size, self.table.panel_width)
         if values is None:
-            values = aligned(room, self.dtype)
+            self.spare = aligned(fm_triangle_room(size + growth, self.table.panel_width), self.dtype)
+            values = self.spare[:room] if growth else self.spare
         elif not (size >= 0 and values.shape == (room,) and values.dtype == self.dtype and values.flags.aligned):
             raise ValueError(f"The model is damaged: its Cholesky factor is not that of {size} rows. Fit it again.")
         self.values, self.view = values, fm_triangle(address(values), size)
@@ -129,7 +130,7 @@ cdef class Triangle:
         return self.spare is not None and len(self.spare) >= fm_triangle_room(size, self.table.panel_width)
 
     def extended(self, Job job not None, rows):
-        """The factor with `rows` added, which are overwritten, and what `factorise` would return. This one stays valid.
+        """The factor with `rows` added, which become its own, and what `factorise` would return. This one stays valid.
         """
         cdef int64_t size = self.view.size + len(rows), room = fm_triangle_room(size, self.table.panel_width)
         cdef int64_t definite = 0

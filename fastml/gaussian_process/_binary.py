@@ -84,7 +84,7 @@ class BinaryGaussianProcessClassifier(ClassifierMixin, ExactProcess):
 
     def _fit(self, job: native.Job, *data: Any) -> None:
         kernel = self._starting_kernel()
-        X = read_samples(self, kernel, data[0], reset=True)
+        X = read_samples(self, kernel.requires_vector_input, data[0], reset=True)
         classes, labels = encode_labels(self, data[1], len(X))
         if len(classes) > 2:
             raise ValueError("Only binary classification is supported. For more, use GaussianProcessClassifier.")
@@ -123,24 +123,19 @@ class BinaryGaussianProcessClassifier(ClassifierMixin, ExactProcess):
         laplace.guess = self._latent
         return laplace
 
-    def _latent_at(self, X: Data, variance: bool) -> tuple[Floats, Floats]:
-        predictor = self._current()
-        sites = predictor.prior.sites(read_samples(self, self.kernel_, X))
-        means, variances, _ = predictor.posterior.predict(native.Job(self.n_jobs), sites, variance)
-        return means[:, 0], variances
-
     def latent_mean_and_variance(self, X: Data) -> tuple[Floats, Floats]:
         """Of the function whose logistic is the second class's probability, at each row."""
-        return self._latent_at(X, True)
+        means, variances = self._predict_marginals(X, True)
+        return means[:, 0], variances
 
     def predict(self, X: Data) -> NDArray[Any]:
         """The more probable class of each row."""
-        second = self._latent_at(X, False)[0] > 0
+        second = self._predict_marginals(X, False)[0][:, 0] > 0
         return self.classes_[second.astype(np.intp)]
 
     def predict_proba(self, X: Data) -> Floats:
         """A column for each of `classes_`: the logistic function, averaged over the latent value's distribution."""
-        means, variances = (each[:, None] for each in self._latent_at(X, True))
+        means, variances = (each[:, None] for each in self.latent_mean_and_variance(X))
         terms = _ERF_WEIGHTS * erf(_ERF_SLOPES * means / np.sqrt(1 + 2 * _ERF_SLOPES**2 * variances))
         return (0.5 + terms.sum(axis=1, keepdims=True) * [-0.5, 0.5]).clip(0, 1)  # type: ignore[no-any-return]
 

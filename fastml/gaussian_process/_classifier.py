@@ -86,7 +86,7 @@ class GaussianProcessClassifier(ClassifierMixin, Estimator[list[BinaryGaussianPr
         return self._run_fit(X, y)
 
     def _fit(self, job: native.Job, *data: Any) -> None:
-        X = read_samples(self, self.kernel, data[0], reset=True)
+        X = read_samples(self, self.kernel is None or self.kernel.requires_vector_input, data[0], reset=True)
         classes, codes = encode_labels(self, data[1], len(X))
         count, by_pairs = len(classes), self.multi_class == "one_vs_one"
         problems = 1 if count == 2 else count * (count - 1) // 2 if by_pairs else count
@@ -116,7 +116,7 @@ class GaussianProcessClassifier(ClassifierMixin, Estimator[list[BinaryGaussianPr
     def _read(self, X: Data) -> Data:
         for problem in self._predictor:
             vars(problem)["n_jobs"] = self.n_jobs
-        return read_samples(self, self._predictor[0].kernel_, X)
+        return read_samples(self, self._predictor[0]._current().kernel.takes_vectors, X)
 
     def predict(self, X: Data) -> NDArray[Any]:
         """The most probable class of each row; with pairs, that which wins most of them."""

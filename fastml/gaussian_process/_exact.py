@@ -105,7 +105,7 @@ class GaussianProcessRegressor(Regression, ExactProcess):
     def _fit(self, job: native.Job, *data: Any) -> None:
         X, y, *noise = data  # only `update` gives the noise, and it keeps the hyperparameters
         kernel = self._starting_kernel()
-        X = read_samples(self, kernel, X, reset=True)
+        X = read_samples(self, kernel.requires_vector_input, X, reset=True)
         y = self._read_targets(y, len(X))
         if self.n_targets not in (None, targets := y[0].size):
             raise ValueError(f"The number of targets in y differs from n_targets. Got {targets} != {self.n_targets}.")
@@ -150,8 +150,7 @@ class GaussianProcessRegressor(Regression, ExactProcess):
         y = [y] if np.isscalar(y) else y
         if not hasattr(self, "X_train_"):
             return self._run_fit(X, y, self.alpha if alpha is None else alpha)
-        predictor, job = self._current(), native.Job(self.n_jobs)
-        X = read_samples(self, self.kernel_, X)
+        (predictor, X), job = self._read_new(X), native.Job(self.n_jobs)
         y, (added_noise, noise) = self._read_targets(y, len(X)), self._extended_noise(alpha, len(X))
         if y[0].size != self._y[0].size:
             raise ValueError(f"y has {y[0].size} targets, but the model was fitted on {self._y[0].size}.")
@@ -211,7 +210,7 @@ class GaussianProcessRegressor(Regression, ExactProcess):
         """The prior, X's sites, the means, and the targets' scales."""
         check_parameters(type(self).__name__, self._rules, vars(self))
         kernel, scales = self.kernel or self._default_kernel(), np.ones(self.n_targets or 1)
-        prior = make_prior(kernel, X := read_samples(self, kernel, X))
+        prior = make_prior(kernel, X := read_samples(self, kernel.requires_vector_input, X))
         return prior, prior.sites(X), np.zeros((len(X), len(scales)) if len(scales) > 1 else len(X)), scales
 
     def _marginals(self, X: Data, variance: bool) -> tuple[Floats, Floats, Floats]:

@@ -34,6 +34,7 @@ class ExactLikelihood:
     def __init__(self, job: native.Job, prior: Prior, sites: Sites, y: Floats, noise: float | Floats) -> None:
         self._job, self._prior, self._sites, self._noise = job.quietly(), prior, sites, noise
         self._targets = y.reshape(len(y), -1)
+        self._root_targets = np.full(len(y), math.sqrt(self._targets.shape[1]))
         self._work = native.Triangle(len(y))
 
     def solve(self, prior: Prior) -> Solution:
@@ -46,7 +47,5 @@ class ExactLikelihood:
         factor, _, weights, likelihood = self.solve(prior)
         if not gradient:
             return likelihood, None
-        scales = np.full(len(weights), math.sqrt(weights.shape[1]))
-        return likelihood, prior.gradient(
-            self._job, self._sites, weights, weights, factor.invert(self._job), scales
-        ) / 2
+        inverse = factor.invert(self._job)
+        return likelihood, prior.gradient(self._job, self._sites, weights, weights, inverse, self._root_targets) / 2

@@ -31,6 +31,7 @@ class WatchedKernel:
 
     def __init__(self, kernel: Kernel, X: Data) -> None:
         self.prior: Prior = make_prior(kernel, X)
+        self.takes_vectors: bool = kernel.requires_vector_input
         self._containers = list(_containers(kernel))
         self._contents = list(chain(*self._containers))
 

@@ -1,5 +1,6 @@
 """A kernel at given hyperparameters, and all that the models ask of it. `_python_prior.py` has its twin."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ class NativePrior:
 
     def at(self, theta: Floats, differentiating: bool = False) -> "NativePrior":
         origin, matrix = self._covariance.linear_map
-        if not np.isfinite(origin).all():  # no factor moves a hyperparameter from zero
+        if not math.isfinite(origin.sum()):  # no factor moves a hyperparameter from zero
             covariance = compile_differentiable(self._kernel.clone_with_theta(theta), self._n_features)
             assert covariance
             return NativePrior(self._kernel, covariance, self._n_features)

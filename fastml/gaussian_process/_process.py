@@ -52,11 +52,11 @@ SHARED_DOCS = {
 _SCIPYS_MAX_ITER = 15000
 
 
-def read_samples(estimator: BaseEstimator, kernel: Kernel | None, X: Data, reset: bool = False) -> Data:
-    """An array of rows, or of whatever objects the kernel compares."""
+def read_samples(estimator: BaseEstimator, vectors: bool, X: Data, reset: bool = False) -> Data:
+    """An array of rows; or if the kernel does not need `vectors`, of whatever objects it compares."""
     if hasattr(X, "tocsr"):
         raise TypeError("Sparse data was passed for X, but a Gaussian process needs dense data. Use X.toarray().")
-    if kernel is None or kernel.requires_vector_input:
+    if vectors:
         return check_features(estimator, X, reset=reset)
     return validate_data(estimator, X, reset=reset, ensure_2d=False, dtype=None)
 
@@ -123,6 +123,15 @@ class Process(Estimator[ProcessPredictor]):
         kernel.theta = best.theta[: len(theta)]
         _warn_at_bounds(kernel, best.theta[: len(theta)], bounds)
         return best.theta[len(theta) :], best.iterations
+
+    def _read_new(self, X: Data) -> tuple[ProcessPredictor, Data]:
+        predictor = self._current()
+        return predictor, read_samples(self, predictor.kernel.takes_vectors, X)
+
+    def _predict_marginals(self, X: Data, variance: bool) -> tuple[Floats, Floats]:
+        predictor, X = self._read_new(X)
+        means, variances, _ = predictor.posterior.predict(native.Job(self.n_jobs), predictor.prior.sites(X), variance)
+        return means, variances
 
     def _current(self) -> ProcessPredictor:
         """The predictor, after any edit of `kernel_`."""

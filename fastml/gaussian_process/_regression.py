@@ -14,7 +14,7 @@ from fastml._parameters import AT_LEAST_ONE, BOOLEAN, NON_NEGATIVE, Rule, check_
 from fastml._types import Data, Floats, Seed
 from fastml.gaussian_process._factor import IndefiniteKernelError, factorise
 from fastml.gaussian_process._prior import Prior, Sites, is_numeric
-from fastml.gaussian_process._process import RULES, Process, read_samples
+from fastml.gaussian_process._process import RULES, Process
 from fastml.gaussian_process._slopes import find_slopes
 
 _NOISES = Rule(
@@ -69,7 +69,9 @@ def normalised(y: Floats, wanted: bool) -> tuple[Floats, Floats, Floats]:
 
 
 def _each_target(values: Floats, factors: Floats) -> Floats:
-    return values * factors.item() if factors.size == 1 else values[..., None] * factors
+    if factors.size > 1:
+        return values[..., None] * factors
+    return values if (factor := factors.item()) == 1 else values * factor
 
 
 class Regression(MultiOutputMixin, RegressorMixin, Process):
@@ -103,8 +105,10 @@ class Regression(MultiOutputMixin, RegressorMixin, Process):
         return weights
 
     def _scaled_back(self, means: Floats) -> Floats:
-        means = means * self._y_train_std + self._y_train_mean
-        return means[:, 0] if means.shape[1] == 1 else means
+        if means.shape[1] > 1:
+            return means * self._y_train_std + self._y_train_mean
+        scale, mean = self._y_train_std.item(), self._y_train_mean.item()
+        return means.ravel() if (scale, mean) == (1, 0) else np.add(means.ravel() * scale, mean)
 
     def predict(self, X: Data, return_std: bool = False, return_cov: bool = False) -> Any:
         """The mean at each row of X, and on request its standard deviation or the rows' covariance.
@@ -124,9 +128,7 @@ class Regression(MultiOutputMixin, RegressorMixin, Process):
 
     def _marginals(self, X: Data, variance: bool) -> tuple[Floats, Floats, Floats]:
         """The means; and the variances of targets that have been divided by the scales that follow."""
-        predictor = self._current()
-        sites = predictor.prior.sites(read_samples(self, self.kernel_, X))
-        means, variances, _ = predictor.posterior.predict(native.Job(self.n_jobs), sites, variance)
+        means, variances = self._predict_marginals(X, variance)
         return self._scaled_back(means), variances, self._y_train_std
 
     def _prior_covariance(self, job: native.Job, prior: Prior, sites: Sites, size: int, kept: int) -> native.Triangle:
@@ -135,15 +137,15 @@ class Regression(MultiOutputMixin, RegressorMixin, Process):
 
     def _joint(self, X: Data) -> tuple[Floats, Floats, Floats]:
         """The same, with the covariance."""
-        predictor, job, X = self._current(), native.Job(self.n_jobs), read_samples(self, self.kernel_, X)
+        (predictor, X), job = self._read_new(X), native.Job(self.n_jobs)
         sites = predictor.prior.sites(X)
         covariance = self._prior_covariance(job, predictor.prior, sites, len(X), predictor.factor.size)
-        means, variances, whitened = predictor.posterior.predict(job, sites, True, True)
+        means, _, whitened = predictor.posterior.predict(job, sites, False, True)
         covariance.add_products(job, whitened.T, -1)
         if predictor.doubt:
             covariance.add_products(job, predictor.doubt.solve(job, whitened.T, backward=False), 1)
         matrix = covariance.store(job, mirrored=True)
-        np.fill_diagonal(matrix, variances)  # which are never negative
+        np.fill_diagonal(matrix, matrix.diagonal().clip(0))
         return self._scaled_back(means), matrix, self._y_train_std
 
     def sample_y(self, X: Data, n_samples: int = 1, random_state: Seed = 0) -> Floats:
@@ -166,7 +168,7 @@ class Regression(MultiOutputMixin, RegressorMixin, Process):
         Where the deviation is zero, so is its gradient. With `Weighted`, or a kernel that runs in Python, the gradients
         are central differences.
         """
-        predictor, X = self._current(), read_samples(self, self.kernel_, X)
+        predictor, X = self._read_new(X)
         if not is_numeric(X):
             raise ValueError("predict_gradient needs rows of real numbers.")
         means, variances, mean_slopes, variance_slopes = find_slopes(native.Job(self.n_jobs), predictor, X)

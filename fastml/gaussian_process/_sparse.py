@@ -142,7 +142,7 @@ class SparseGaussianProcessRegressor(Regression):
 
     def _fit(self, job: native.Job, *data: Any) -> None:
         kernel = self._starting_kernel()
-        X = read_samples(self, kernel, data[0], reset=True)
+        X = read_samples(self, kernel.requires_vector_input, data[0], reset=True)
         y, mean, scale = normalised(self._read_targets(data[1], len(X)), self.normalize_y)
         prior = make_prior(kernel, X)
         if self.optimize_inducing_points and not prior.knows_slopes:
@@ -178,10 +178,10 @@ class SparseGaussianProcessRegressor(Regression):
         def bound() -> Bound:
             if X is None or y is None:
                 raise ValueError("The sparse model keeps no rows, so pass X and y along with theta.")
-            rows = read_samples(self, self.kernel_, X)
+            predictor, rows = self._read_new(X)
             targets = (self._read_targets(y, len(rows)) - self._y_train_mean) / self._y_train_std
             noise = noise_for(self.alpha, len(rows))
-            return Bound(native.Job(self.n_jobs), self._current().prior, rows, targets, noise, self.inducing_points_)
+            return Bound(native.Job(self.n_jobs), predictor.prior, rows, targets, noise, self.inducing_points_)
 
         if theta is None and X is not None:
             self._current()

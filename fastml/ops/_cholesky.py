@@ -37,18 +37,18 @@ def _square(name: str, values: ArrayLike) -> NDArray[Any]:
     return matrix
 
 
-def _packed(job: native.Job, name: str, matrix: NDArray[Any], dtype: np.dtype[Any]) -> native.Triangle:
+def _packed(job: native.Job, name: str, matrix: NDArray[Any], dtype: np.dtype[Any], growth: int = 0) -> native.Triangle:
     if matrix.dtype != dtype or not matrix.flags.aligned:
         matrix = matrix.astype(dtype)
     try:
-        return native.Triangle(len(matrix), dtype).load(job, matrix)
+        return native.Triangle(len(matrix), dtype, None, growth).load(job, matrix)
     except ValueError:
         raise ValueError(f"{name} contains NaN or infinity.") from None
 
 
-def _factor(job: native.Job, L: NDArray[Any], dtype: np.dtype[Any]) -> native.Triangle:
-    factor = _packed(job, "L", L, dtype)
-    if not factor.diagonal().all():
+def _factor(job: native.Job, L: NDArray[Any], dtype: np.dtype[Any], growth: int = 0) -> native.Triangle:
+    factor = _packed(job, "L", L, dtype, growth)
+    if np.count_nonzero(factor.diagonal()) < len(L):
         raise np.linalg.LinAlgError("L has a zero on its diagonal, so it is not the factor of an invertible matrix.")
     return factor
 
@@ -171,6 +171,9 @@ def cholesky_append(L: ArrayLike, rows: ArrayLike, *, out: Reals | None = None, 
     dtype = _precision(matrix, added)
     _check_out(out, (size, size), dtype)
     check_finite(added := np.tril(added.astype(dtype), len(matrix)), "rows")
-    grown, definite = _factor(job, matrix, dtype).extended(job, added)
+    grown, definite = _factor(job, matrix, dtype, len(added)).extended(job, added)
     _check_definite(definite, size)
-    return grown.store(job, out)
+    if out is None or out[: len(matrix), : len(matrix)].__array_interface__ != matrix.__array_interface__:
+        return grown.store(job, out)
+    out[: len(matrix), len(matrix) :], out[len(matrix) :] = 0, added
+    return out

@@ -6,7 +6,7 @@ enum {
     RUN_BLOCKS = 3,     /* hold a whole number of register tiles */
     FEW_SIDES = 4,      /* would leave most of a panel's lanes empty */
     MOST_SIDES = 256,   /* a band of them stays in the second-level cache while the factor passes */
-    READING_SIDES = 16, /* reading the factor takes as long as solving for this many */
+    READING_SIDES = 40, /* what reading the factor counts as: a second core brings its cache too */
 };
 
 /* Some of the sides, which the tile product can take together. `values` is their row `origin`. */

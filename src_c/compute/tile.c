@@ -6,6 +6,9 @@ typedef enum { PRODUCT, SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE } combination;
 /* A narrow strip takes more rows, to hide the FMA's latency and to make more of each load. */
 enum { TILE_COLUMNS = FM_TILE_VECTORS * FM_LANES, THIN_TILE_ROWS = 8 };
 
+/* Bytes of a panel of c to ask for in each step. All at once, the requests would hold up the loads of b. */
+enum { OWN_FETCH_STEP = 16 };
+
 typedef struct {
     combination combine;
     int vectors;
@@ -46,7 +49,7 @@ FM_INLINE void run_registers(const fm_tile *tile, int64_t row, int64_t column, i
     for (int i = 0; i < rows; i++) a[i] = tile->a[row + i];
     if (shape.adds) {
         FOR_EACH_SUM(sums[i][v] = fm_splat(0));
-        FOR_EACH_SUM(if (v * FM_VECTOR_BYTES % FM_ALIGNMENT == 0)
+        FOR_EACH_SUM(if (!shape.fetches && v * FM_VECTOR_BYTES % FM_ALIGNMENT == 0)
                          __builtin_prefetch(c + i * c_stride + v * FM_LANES, 1));
     } else if (tile->accumulate) {
         FOR_EACH_SUM(sums[i][v] = load_part(c + i * c_stride, v, shape, last_lanes));
@@ -58,11 +61,13 @@ FM_INLINE void run_registers(const fm_tile *tile, int64_t row, int64_t column, i
     int64_t at = 0;
     const int64_t *offsets = tile->a_offsets;
     uintptr_t fetched = shape.fetches ? ahead->next : 0, fetch_step = shape.fetches ? ahead->step : 0;
+    uintptr_t own = (uintptr_t)c;
     for (const fm_real *end = b + tile->depth * b_stride; b != end; at += a_step, b += b_stride) {
         if (shape.listed) at = *offsets++;
         /* One index serves all the rows. Left to itself, the compiler gives each an addition that holds up an FMA. */
         __asm__("" : "+r"(at));
         if (shape.fetches) __builtin_prefetch((const void *)fetched, 0, 2), fetched += fetch_step;
+        if (shape.fetches && shape.adds) __builtin_prefetch((const void *)own, 1), own += OWN_FETCH_STEP;
         fm_vector right[FM_TILE_VECTORS];
         FM_UNROLL
         for (int v = 0; v < shape.vectors; v++) right[v] = load_part(b, v, shape, last_lanes);
