@@ -36,6 +36,7 @@ for_each_precision = files(
   'cholesky/factorise.c',
   'cholesky/invert.c',
   'cholesky/solve.c',
+  'cholesky/sweep.c',
   'cholesky/triangle.c',
   'covariance/differentiate.c',
   'covariance/evaluate.c',
@@ -77,6 +78,7 @@ for_each_precision = files(
 )
 
 built_once = files(
+  'covariance/diagonal.c',
   'covariance/gram.c',
   'covariance/variance.c',
   'gp/cross.c',

@@ -27,7 +27,7 @@ cdef extern from "gp/gp.h" nogil:
 
     int64_t fm_count_parameters(const fm_kernel *, const fm_samples *)
     fm_status fm_gp_fill(fm_context *, const fm_kernel *, const fm_samples *, fm_triangle)
-    fm_status fm_gp_diagonal(const fm_kernel *, const fm_samples *, bint noisy, double *)
+    fm_status fm_gram_diagonal(const fm_kernel *, const fm_samples *, bint noisy, double *)
     fm_status fm_gp_gradient(fm_context *, const fm_kernel *, const fm_samples *, const fm_gp_weights *, double *)
     fm_status fm_gp_cross_gradient(
         fm_context *, const fm_kernel *, const fm_samples *, const fm_samples *, const fm_matrix *, const fm_gradient *
@@ -70,7 +70,7 @@ def kernel_diagonal(Job job not None, Kernel kernel not None, Samples samples no
     cdef fm_status status
     with nogil:
         job.open()
-        status = fm_gp_diagonal(&kernel.view, &samples.view, noisy, out)
+        status = fm_gram_diagonal(&kernel.view, &samples.view, noisy, out)
     job.close(status)
     return result
 

@@ -12,7 +12,7 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from fastml._base import Estimator, encode_labels, sharing_docs
 from fastml._core import native
 from fastml._parameters import Rule, one_of
-from fastml._types import Data, Floats, Seed
+from fastml._types import Data, Floats, Indices, Seed
 from fastml.gaussian_process._binary import BinaryGaussianProcessClassifier
 from fastml.gaussian_process._process import SHARED_DOCS, read_samples
 
@@ -122,7 +122,8 @@ class GaussianProcessClassifier(ClassifierMixin, Estimator[list[BinaryGaussianPr
         """The most probable class of each row; with pairs, that which wins most of them."""
         X = self._read(X)
         if isinstance(self.base_estimator_, OneVsRestClassifier):
-            return self.classes_.take(self._against_the_rest(X).argmax(axis=1))
+            winners: Indices = self._against_the_rest(X).argmax(axis=1)
+            return self.classes_[winners]
         return self.base_estimator_.predict(X)  # type: ignore[no-any-return]
 
     def _against_the_rest(self, X: Data) -> Floats:

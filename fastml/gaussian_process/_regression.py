@@ -160,7 +160,8 @@ class Regression(MultiOutputMixin, RegressorMixin, Process):
             root = vectors * np.sqrt(values.clip(0))
         normals = check_random_state(random_state).standard_normal((size, scales.size * n_samples))
         draws = native.matmul(root, normals, self.n_jobs).reshape(size, scales.size, n_samples) * scales.reshape(-1, 1)
-        return np.add(means[..., None], draws.reshape(*means.shape, n_samples))
+        samples: Floats = means[..., None] + draws.reshape(*means.shape, n_samples)
+        return samples
 
     def predict_gradient(self, X: Data) -> PredictionWithGradient:
         """The mean and the standard deviation at each row of X, and the gradient of each in that row's features.

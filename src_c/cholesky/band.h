@@ -35,10 +35,13 @@ static inline int fm_workers_for(fm_context *context, double work) {
     return fm_plan_workers(context, work * sizeof(fm_real) / sizeof(float));
 }
 
-/* The same, for a pass that only moves a triangle. */
-static inline int fm_workers_to_move(fm_context *context, int64_t size) {
-    return fm_workers_for(context, 32 * (double)size * (double)size);
+/* Reading the factor counts as much as many sides, because a second core brings its cache too. */
+static inline int fm_workers_to_solve(fm_context *context, int64_t size, int64_t sides) {
+    return fm_workers_for(context, (double)size * (double)size / 2 * (double)(sides + 40));
 }
+
+/* Of the factor's transpose, which many sides take together: a whole number of panels, and of register tiles. */
+enum { FM_RUN_ROWS = 3 * FM_PANEL };
 
 /* Solves U' x = b with the square of U from `first` to `end`. The panel x begins at row `first`. */
 void fm_solve_band(fm_triangle factor, int64_t first, int64_t end, fm_real *x, int64_t columns);

@@ -2,6 +2,9 @@
 #include "cholesky/band.h"
 #include "product/product.h"
 
+/* What it costs to move an entry, in multiply-adds. */
+enum { MOVING_WORK = 32 };
+
 typedef struct {
     fm_triangle triangle;
     const fm_matrix *matrix;
@@ -51,7 +54,8 @@ static fm_status store_panel(void *state, int64_t task, int worker) {
 
 static fm_status each_panel(fm_context *context, transfer job, fm_task task) {
     int64_t size = job.triangle.size;
-    return fm_parallel_for(context, fm_workers_to_move(context, size), fm_ceil_divide(size, FM_PANEL), task, &job);
+    int workers = fm_workers_for(context, MOVING_WORK * (double)size * (double)size);
+    return fm_parallel_for(context, workers, fm_ceil_divide(size, FM_PANEL), task, &job);
 }
 
 fm_status fm_triangle_load(fm_context *context, fm_triangle triangle, const fm_matrix *a, const double *scales) {

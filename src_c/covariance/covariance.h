@@ -65,6 +65,12 @@ static inline bool fm_kernel_is_threadable(const fm_kernel *kernel) { return ker
 fm_status fm_gram_f64(fm_context *context, const fm_kernel *kernel, const fm_samples *left, const fm_samples *right,
                       double *out);
 
+/* out[i] = k(samples[i], samples[i]), with white noise if `noisy`. The kernel is neither precomputed nor a callback. */
+fm_status fm_gram_diagonal(const fm_kernel *kernel, const fm_samples *samples, bool noisy, double *out);
+
+/* Whether that is the same for every sample. */
+bool fm_is_stationary(const fm_kernel *kernel);
+
 /* The variance of the given rows' entries, all columns together, counting rows[i] weights[i] times. */
 fm_status fm_pooled_variance(fm_context *context, const fm_matrix *matrix, const int64_t *rows, const double *weights,
                              int64_t count, double *variance);
@@ -141,6 +147,10 @@ typedef struct {
 
 /* Hands each tile of the block to its sink, on this thread: panel by panel, and from the top down in each. */
 fm_status fm_evaluate(const fm_evaluator *evaluator, const fm_kernel_block *block, fm_arena *scratch);
+
+/* As fm_gram_diagonal, in double precision alone. */
+fm_status fm_find_diagonal(const fm_evaluator *evaluator, const fm_points *points, bool noisy, double *out,
+                           fm_arena *scratch);
 
 /* Raises norms[leaf] to the largest squared norm among a run of converted points. */
 void fm_largest_norms(const fm_evaluator *evaluator, const fm_points *points, int64_t first, int64_t count,

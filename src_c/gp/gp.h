@@ -9,9 +9,6 @@
 /* The samples' kernel matrix, with white noise. */
 fm_status fm_gp_fill(fm_context *context, const fm_kernel *kernel, const fm_samples *samples, fm_triangle out);
 
-/* Its diagonal, with white noise if `noisy`. */
-fm_status fm_gp_diagonal(const fm_kernel *kernel, const fm_samples *samples, bool noisy, double *out);
-
 /* The symmetric matrix left right' - diag(scales) inverse diag(scales). Both factors are [samples][rank]. */
 typedef struct {
     const double *left, *right;

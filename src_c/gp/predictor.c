@@ -10,41 +10,6 @@ struct fm_gp_predictor {
     double prior_variance; /* if so */
 };
 
-static bool is_stationary(const fm_kernel *kernel) {
-    for (int t = 0; t < kernel->count; t++)
-        if (kernel->terms[t].kind == FM_LEAF && kernel->terms[t].measure == FM_DOT) return false;
-    return true;
-}
-
-static void keep_diagonal(void *state, const fm_kernel_tile *tile) {
-    for (int64_t i = 0; i < tile->rows; i++) ((double *)state)[i] = tile->values[i * FM_PANEL + i];
-}
-
-static fm_status find_diagonal(const fm_evaluator *evaluator, const fm_points *points, bool noisy, double *out,
-                               fm_arena *scratch) {
-    int64_t count = is_stationary(&evaluator->kernel) ? fm_min(1, points->count) : points->count, selves[FM_PANEL];
-    for (int64_t i = 0; i < FM_PANEL; i++) selves[i] = i;
-    fm_arena_mark mark = scratch->top;
-    for (int64_t first = 0; first < count; first += FM_PANEL, scratch->top = mark) {
-        fm_points run = fm_points_select(evaluator, points, NULL, first, fm_min(FM_PANEL, count - first), scratch);
-        FM_TRY(fm_points_convert(evaluator, &run, scratch));
-        fm_kernel_block block = {&run, &run, 0, run.count, noisy ? selves : NULL, keep_diagonal, .state = out + first};
-        FM_TRY(fm_evaluate(evaluator, &block, scratch));
-    }
-    for (int64_t i = count; i < points->count; i++) out[i] = out[0];
-    return FM_OK;
-}
-
-fm_status fm_gp_diagonal(const fm_kernel *kernel, const fm_samples *samples, bool noisy, double *out) {
-    fm_arena arena = {0};
-    fm_evaluator evaluator;
-    fm_points points = fm_all_points(samples, &arena);
-    fm_status status = fm_evaluator_open(&evaluator, kernel, &points, &arena);
-    if (status == FM_OK) status = find_diagonal(&evaluator, &points, noisy, out, &arena);
-    fm_arena_free(&arena);
-    return status;
-}
-
 static fm_status prepare(fm_gp_predictor *predictor, const fm_kernel *kernel, const fm_samples *samples) {
     fm_arena *arena = &predictor->arena;
     predictor->points = fm_all_points(samples, arena);
@@ -52,9 +17,9 @@ static fm_status prepare(fm_gp_predictor *predictor, const fm_kernel *kernel, co
     FM_TRY(fm_points_convert(&predictor->evaluator, &predictor->points, arena));
     FM_TRY(fm_points_pack(&predictor->evaluator, &predictor->points, arena));
     fm_points first = fm_points_select(&predictor->evaluator, &predictor->points, NULL, 0, 1, arena);
-    predictor->stationary = is_stationary(kernel);
+    predictor->stationary = fm_is_stationary(kernel);
     return arena->failed ? FM_NO_MEMORY
-                         : find_diagonal(&predictor->evaluator, &first, true, &predictor->prior_variance, arena);
+                         : fm_find_diagonal(&predictor->evaluator, &first, true, &predictor->prior_variance, arena);
 }
 
 fm_status fm_gp_predictor_new(const fm_kernel *kernel, const fm_samples *samples, const fm_gp_posterior *posterior,
@@ -152,7 +117,7 @@ static fm_status find_variances(const prediction *job, const fm_points *points, 
                                 fm_arena *scratch) {
     const fm_gp_predictor *predictor = job->predictor;
     for (int64_t i = 0; i < points->count; i++) out[i] = predictor->prior_variance;
-    if (!predictor->stationary) FM_TRY(find_diagonal(&predictor->evaluator, points, true, out, scratch));
+    if (!predictor->stationary) FM_TRY(fm_find_diagonal(&predictor->evaluator, points, true, out, scratch));
     add_squares(sides, predictor->points.count, -1, out);
     if (predictor->posterior.doubt.values) {
         FM_TRY(fm_solve_sides_f64(job->context, predictor->posterior.doubt, sides, FM_DOWNWARDS));
