@@ -62,7 +62,7 @@ KERNELS = {
     "powers": (0.5 * DotProduct(0.6)) ** 2 + (RBF(LENGTHS) * 2.0) ** 1.5 + (WhiteKernel(0.3) + Constant(0.2)) ** 2,
     "fixed": Constant(2.0, "fixed") * RBF(LENGTHS, "fixed") * Matern(LENGTHS) + RationalQuadratic(alpha_bounds="fixed"),
     "noisy product": (RBF() + WhiteKernel(0.2)) * (DotProduct() + WhiteKernel(0.1)),
-    "constants": Constant(0.4) + WhiteKernel(0.7),
+    "constants": Constant(np.array([0.4])) + WhiteKernel(0.7),
     "ours": Laplacian(0.3) + Polynomial(3, 0.2) * Periodic(1.4, 5.0) + 0.01 * Sigmoid(0.01),
     "columns": OnColumns(OnColumns(RBF([1.0, 2.0]), [1, 1]) + Periodic(2.0, 3.0), [2, 0]),
     "weighted": Weighted(RBF(LENGTHS), bump) + WhiteKernel(0.1),

@@ -110,7 +110,8 @@ class Estimator(BaseEstimator, Generic[Predictor]):
         for name in self._model_attributes.intersection(attributes):
             make_read_only(attributes[name])
         vars(self).update(attributes)
-        vars(self).pop("_predictor", None)
+        if "_predictor" not in attributes:
+            vars(self).pop("_predictor", None)
 
     @cached_property
     def _predictor(self) -> Predictor:

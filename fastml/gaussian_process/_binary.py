@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import erf, expit
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, clone
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Kernel
 from sklearn.utils import Tags
 
@@ -36,6 +36,8 @@ class BinaryGaussianProcessClassifier(ClassifierMixin, ExactProcess):
         The second holds 0 and 1.
     pi_ : ndarray of shape (n_samples,)
         The probability of the second class at each row's most likely latent value.
+    f_cached : ndarray of shape (n_samples,)
+        Those values.
     W_sr_ : ndarray of shape (n_samples,)
         The root of the loss's curvature there.
     L_ : ndarray of shape (n_samples, n_samples)
@@ -56,7 +58,7 @@ class BinaryGaussianProcessClassifier(ClassifierMixin, ExactProcess):
     pi_: Floats
     W_sr_: Floats
     classes_: NDArray[Any]
-    _latent: Floats
+    f_cached: Floats
 
     def __init__(
         self,
@@ -78,12 +80,8 @@ class BinaryGaussianProcessClassifier(ClassifierMixin, ExactProcess):
         """Choose the hyperparameters, and find the most likely latent values."""
         return self._run_fit(X, y)
 
-    def _default_kernel(self) -> Kernel:
-        kernel: Kernel = ConstantKernel(1.0, "fixed") * RBF(1.0, "fixed")
-        return kernel
-
     def _fit(self, job: native.Job, *data: Any) -> None:
-        kernel = self._starting_kernel()
+        kernel = ConstantKernel(1.0, "fixed") * RBF(1.0, "fixed") if self.kernel is None else clone(self.kernel)
         X = read_samples(self, kernel.requires_vector_input, data[0], reset=True)
         classes, labels = encode_labels(self, data[1], len(X))
         if len(classes) > 2:
@@ -91,6 +89,8 @@ class BinaryGaussianProcessClassifier(ClassifierMixin, ExactProcess):
         require_memory(16.0 * len(X) ** 2, f"A Gaussian process classifier on {len(X):,} rows", "Use fewer, or an SVC.")
         prior = make_prior(kernel, X := np.array(X, order="C"))
         laplace = Laplace(job, prior, prior.sites(X), labels, self.max_iter_predict)
+        if self.warm_start and len(getattr(self, "f_cached", ())) == len(X):
+            laplace.guess = self.f_cached
         self._optimise(job, kernel, laplace)
         mode = laplace.find_mode(make_prior(kernel, X))
         if mode.last_step:
@@ -107,7 +107,7 @@ class BinaryGaussianProcessClassifier(ClassifierMixin, ExactProcess):
             W_sr_=mode.roots,
             log_marginal_likelihood_value_=mode.likelihood,
             _factor=mode.factor.values,
-            _latent=mode.latent,
+            f_cached=mode.latent,
         )
 
     def _build_predictor(self) -> ProcessPredictor:
@@ -120,24 +120,27 @@ class BinaryGaussianProcessClassifier(ClassifierMixin, ExactProcess):
 
     def _likelihood(self, job: native.Job, predictor: ProcessPredictor) -> Laplace:
         laplace = Laplace(job, predictor.prior, predictor.sites, self.y_train_, self.max_iter_predict)
-        laplace.guess = self._latent
+        laplace.guess = self.f_cached
         return laplace
 
     def latent_mean_and_variance(self, X: Data) -> tuple[Floats, Floats]:
         """Of the function whose logistic is the second class's probability, at each row."""
-        means, variances = self._predict_marginals(X, True)
+        predictor, X = self._read_new(X)
+        means, variances = predictor.predict(X, self.n_jobs, True)
         return means[:, 0], variances
 
     def predict(self, X: Data) -> NDArray[Any]:
         """The more probable class of each row."""
-        second = self._predict_marginals(X, False)[0][:, 0] > 0
+        predictor, X = self._read_new(X)
+        second = predictor.predict(X, self.n_jobs, False)[0][:, 0] > 0
         return self.classes_[second.astype(np.intp)]
 
     def predict_proba(self, X: Data) -> Floats:
         """A column for each of `classes_`: the logistic function, averaged over the latent value's distribution."""
         means, variances = (each[:, None] for each in self.latent_mean_and_variance(X))
         terms = _ERF_WEIGHTS * erf(_ERF_SLOPES * means / np.sqrt(1 + 2 * _ERF_SLOPES**2 * variances))
-        return (0.5 + terms.sum(axis=1, keepdims=True) * [-0.5, 0.5]).clip(0, 1)  # type: ignore[no-any-return]
+        second = ((terms.sum(axis=1) + _ERF_WEIGHTS.sum()) / 2).clip(0, 1)
+        return np.column_stack([1 - second, second])
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]

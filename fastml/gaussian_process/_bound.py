@@ -11,13 +11,13 @@ import numpy as np
 
 from fastml._core import native
 from fastml._types import Data, Floats
-from fastml.gaussian_process._factor import OVERFLOW, factorise, gaussian_constant, half_log_determinant
+from fastml.gaussian_process._factor import JITTERS, OVERFLOW, factors, gaussian_constant, half_log_determinant
 from fastml.gaussian_process._prior import NativePrior, Prior, Sites
 
 _BLOCK_VALUES, _LEAST_BLOCK_ROWS = 1 << 19, 512
 
-# Of the largest variance. The inducing points have no noise, so a barely definite matrix would magnify rounding.
-_LEAST_JITTER = 1e-11
+# The inducing points have no noise, so a barely definite matrix would magnify rounding.
+_INDUCING_JITTERS = JITTERS[-3:]
 
 # In theta, for a kernel that runs in Python.
 _STEP = 1e-5
@@ -31,6 +31,7 @@ class Summary(NamedTuple):
     doubt: native.Triangle  # the factor of B
     whitened_weights: Floats
     bound: float
+    misfit: float  # the squared errors over the noise, which is about 1 if the noise is right
 
 
 class Block(NamedTuple):
@@ -46,7 +47,7 @@ def factorise_inducing(job: native.Job, prior: Prior, sites: Sites) -> tuple[nat
     matrix = prior.matrix(job, sites, sites)
     if not np.isfinite(matrix).all():
         raise native.NotFiniteResultError("The kernel's values overflowed. Scale the features to about 1.")
-    return factorise(job, lambda: native.Triangle(len(matrix)).load(job, matrix), _LEAST_JITTER)
+    return next(factors(job, lambda: native.Triangle(len(matrix)).load(job, matrix), _INDUCING_JITTERS))
 
 
 class Bound:
@@ -98,11 +99,11 @@ class Bound:
         penalty -= products.diagonal().sum()
         if not np.isfinite(fit + penalty):
             raise native.NotFiniteResultError(OVERFLOW)
-        doubt, _ = factorise(job, products.add_to_diagonal(1).copy)
+        doubt, _ = next(factors(job, products.add_to_diagonal(1).copy))
         weights = doubt.solve(job, projected.copy())
         fit -= (projected * weights).sum()
         bound = -fit / 2 - targets * (penalty / 2 + half_log_determinant(doubt) + gaussian_constant(rows))
-        return Summary(factor, jitter, doubt, weights, float(bound))
+        return Summary(factor, jitter, doubt, weights, float(bound), fit / (rows * targets))
 
     def _gradient(self, prior: NativePrior, inducing: Floats, summary: Summary, moves: bool) -> Floats:
         """Each step finds the bound's gradient in some of the kernel's values, which then weighs the kernel's own."""

@@ -12,7 +12,7 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from fastml._base import Estimator, encode_labels, sharing_docs
 from fastml._core import native
 from fastml._parameters import Rule, one_of
-from fastml._types import Data, Floats, Indices, Seed
+from fastml._types import Data, Floats, Seed
 from fastml.gaussian_process._binary import BinaryGaussianProcessClassifier
 from fastml.gaussian_process._process import SHARED_DOCS, read_samples
 
@@ -28,11 +28,13 @@ class GaussianProcessClassifier(ClassifierMixin, Estimator[list[BinaryGaussianPr
     %(search)s
     max_iter_predict : int, default=100
         The most Newton steps towards the latent values' mode.
+    warm_start : bool, default=False
+        With two classes, begin at the last fit's latent values. It changes only the time.
     copy_X_train : bool, default=True
         A hint. The model always has its own copy.
     multi_class : {"one_vs_rest", "one_vs_one"}, default="one_vs_rest"
-        The binary problems for more than two classes. Each has its own hyperparameters, and `warm_start` does not reach
-        them. Pairs are smaller, but give no probabilities.
+        The binary problems for more than two classes. Each has its own hyperparameters. Pairs are smaller, but give no
+        probabilities.
     %(run)s
 
     Attributes
@@ -97,7 +99,7 @@ class GaussianProcessClassifier(ClassifierMixin, Estimator[list[BinaryGaussianPr
             model = (OneVsOneClassifier if by_pairs else OneVsRestClassifier)(model).fit(X, classes[codes])
         else:
             if self.warm_start and getattr(self, "n_classes_", 0) == 2:
-                model._store(kernel_=self.kernel_)
+                model.f_cached = self.base_estimator_.f_cached
             model._fit(job, X, classes[codes])
         self._store(base_estimator_=model, classes_=classes, n_classes_=count)
         self.log_marginal_likelihood_value_ = self._mean_likelihood([None] * problems, True)
@@ -121,10 +123,12 @@ class GaussianProcessClassifier(ClassifierMixin, Estimator[list[BinaryGaussianPr
     def predict(self, X: Data) -> NDArray[Any]:
         """The most probable class of each row; with pairs, that which wins most of them."""
         X = self._read(X)
-        if isinstance(self.base_estimator_, OneVsRestClassifier):
-            winners: Indices = self._against_the_rest(X).argmax(axis=1)
-            return self.classes_[winners]
-        return self.base_estimator_.predict(X)  # type: ignore[no-any-return]
+        if isinstance(model := self.base_estimator_, OneVsRestClassifier):
+            winners = self._against_the_rest(X).argmax(axis=1)
+        else:
+            winners = model.classes_.searchsorted(model.predict(X))
+        labels: NDArray[Any] = self.classes_[winners]
+        return labels
 
     def _against_the_rest(self, X: Data) -> Floats:
         return np.column_stack([problem.predict_proba(X)[:, 1] for problem in self._predictor])

@@ -1,6 +1,7 @@
 """Exact Gaussian process regression."""
 
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,26 +10,15 @@ from sklearn.utils import Tags
 
 from fastml._base import sharing_docs
 from fastml._core import native
-from fastml._memory import require_memory
 from fastml._parameters import AT_LEAST_ONE, NONE, Rule, check_parameters
 from fastml._types import Data, Floats, Seed
-from fastml.gaussian_process._likelihood import ExactLikelihood, Solution, solve
+from fastml.gaussian_process._likelihood import ExactLikelihood, Observations, Solution, extend, require_triangles
 from fastml.gaussian_process._optimise import Likelihood
-from fastml.gaussian_process._predictor import ProcessPredictor, WatchedKernel
-from fastml.gaussian_process._prior import Prior, make_prior
+from fastml.gaussian_process._predictor import ProcessPredictor
+from fastml.gaussian_process._prior import Prior, Sites, make_prior
 from fastml.gaussian_process._process import SHARED_DOCS, ExactProcess, read_samples
-from fastml.gaussian_process._regression import (
-    NOISE_RULES,
-    REGRESSION_DOCS,
-    Regression,
-    noise_for,
-    normalised,
-)
-
-
-def _require_triangles(size: int, count: float, purpose: str) -> None:
-    way_out = "SparseGaussianProcessRegressor takes any number of rows."
-    require_memory(count * 4.0 * size * (size + 1024), f"{purpose} on {size:,} rows", way_out)
+from fastml.gaussian_process._regression import REGRESSION_DOCS, Joint, Regression, are_equal, prior_covariance
+from fastml.gaussian_process._targets import NOISE_RULES, Scaling, no_scaling, noise_for, normalised
 
 
 @sharing_docs(regression=REGRESSION_DOCS, **SHARED_DOCS)
@@ -75,8 +65,7 @@ class GaussianProcessRegressor(Regression, ExactProcess):
 
     n_targets: int | None
     y_train_: Floats
-    # As the fit was given them.
-    _y: Floats
+    _factored_kernel: Kernel  # an edit may have moved kernel_ from it
     _noise: float | Floats
     _normalises: bool
 
@@ -98,99 +87,87 @@ class GaussianProcessRegressor(Regression, ExactProcess):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _default_kernel(self) -> Kernel:
+    def _default_kernel(self, X: Data = None, y: Data = None) -> Kernel:
         kernel: Kernel = ConstantKernel() * RBF()
         return kernel
 
+    def fit(self, X: Data, y: Data) -> Self:
+        """Choose the hyperparameters, and condition on the samples. y has a column for each of several targets."""
+        return self._run_fit(X, y, self.alpha, True)
+
     def _fit(self, job: native.Job, *data: Any) -> None:
-        X, y, *noise = data  # only `update` gives the noise, and it keeps the hyperparameters
-        kernel = self._starting_kernel()
-        X = read_samples(self, kernel.requires_vector_input, X, reset=True)
-        y = self._read_targets(y, len(X))
+        X, y, alpha, optimises = data
+        kernel, X, y, scaling = self._read_examples(X, y)
         if self.n_targets not in (None, targets := y[0].size):
             raise ValueError(f"The number of targets in y differs from n_targets. Got {targets} != {self.n_targets}.")
-        _require_triangles(len(X), 1, "An exact Gaussian process")
-        self._noise, self._normalises = noise_for(noise[0] if noise else self.alpha, len(X)), self.normalize_y
-        observed = self._observations(np.array(X, order="C"), y)
+        require_triangles(len(X))
+        observed = Observations(np.array(X, order="C"), y, scaling, noise_for(alpha, len(X)))
         prior = make_prior(kernel, X)
-        likelihood = ExactLikelihood(job, prior, prior.sites(observed["X_train_"]), observed["y_train_"], self._noise)
-        if not noise:
+        likelihood = ExactLikelihood(job, prior, prior.sites(observed.X), y, observed.noise)
+        if optimises:
             self._optimise(job, kernel, likelihood)
-        self._store(kernel_=kernel, **observed, **self._solved(likelihood.solve(make_prior(kernel, X)), y))
+        solution = likelihood.solve(make_prior(kernel, X))
+        self._adopt(observed, solution, kernel_=kernel, _factored_kernel=deepcopy(kernel), _normalises=self.normalize_y)
 
-    def _observations(self, X: Data, y: Floats) -> dict[str, Any]:
-        targets, mean, scale = normalised(y, self._normalises)
-        return {"X_train_": X, "_y": y, "y_train_": targets, "_y_train_mean": mean, "_y_train_std": scale}
-
-    @staticmethod
-    def _solved(solution: Solution, y: Floats) -> dict[str, Any]:
-        return {
-            "_factor": solution.factor.values,
-            "jitter_": solution.jitter,
-            "alpha_": solution.weights.reshape(y.shape),
-            "log_marginal_likelihood_value_": solution.likelihood,
-        }
+    def _adopt(self, observed: Observations, solution: Solution, **more: Any) -> None:
+        self._store(
+            X_train_=observed.X,
+            y_train_=observed.y,
+            alpha_=solution.weights.reshape(observed.y.shape),
+            jitter_=solution.jitter,
+            log_marginal_likelihood_value_=solution.likelihood,
+            _y_train_mean=observed.scaling.mean,
+            _y_train_std=observed.scaling.scale,
+            _noise=observed.noise,
+            _factor=solution.factor.values,
+            **more,
+        )
 
     def _build_predictor(self) -> ProcessPredictor:
-        X = self.X_train_
-        return ProcessPredictor(WatchedKernel(self.kernel_, X), X, self._weights(), self._triangle(len(X)))
+        return self._predictor_on(self.X_train_)
 
     def _likelihood(self, job: native.Job, predictor: ProcessPredictor) -> Likelihood:
-        _require_triangles(len(self.X_train_), 1, "A likelihood")
+        require_triangles(len(self.X_train_), 1, "A likelihood")
         return ExactLikelihood(job, predictor.prior, predictor.sites, self.y_train_.astype(np.float64), self._noise)
 
     def update(self, X: Data, y: Data, alpha: Data = None) -> Self:
         """Add observations, in O(n^2) time for each, and return the model.
 
         The result is that of a fit on all the rows, with the hyperparameters as they are. `alpha` is the new rows'
-        noise, which must be given if the fit had one for each row.
+        noise, which must be given if the fit had one for each row. Other threads may predict meanwhile, but not update.
         """
         if alpha is not None:
             check_parameters("update", NOISE_RULES, {"alpha": alpha})
         y = [y] if np.isscalar(y) else y
         if not hasattr(self, "X_train_"):
-            return self._run_fit(X, y, self.alpha if alpha is None else alpha)
+            return self._run_fit(X, y, self.alpha if alpha is None else alpha, False)
         (predictor, X), job = self._read_new(X), native.Job(self.n_jobs)
-        y, (added_noise, noise) = self._read_targets(y, len(X)), self._extended_noise(alpha, len(X))
-        if y[0].size != self._y[0].size:
-            raise ValueError(f"y has {y[0].size} targets, but the model was fitted on {self._y[0].size}.")
-        y = np.concatenate([self._y, y.reshape(len(y), *self._y.shape[1:])])
-        observed = self._observations(np.concatenate([self.X_train_, X]), y)
-        solution = self._solve_extended(job, predictor, X, observed, added_noise, noise)
-        extended = ProcessPredictor(predictor.kernel, observed["X_train_"], solution.weights, solution.factor)
-        self._store(**observed, **self._solved(solution, y), _noise=noise)
-        self._predictor = extended
+        observed, kernel = self._joined(X, y, alpha), predictor.kernel
+        edited = not (kernel.is_factored or are_equal(self.kernel_, self._factored_kernel))
+        solution = None if edited else extend(job, predictor.prior, predictor.factor, self.jitter_, observed)
+        if not solution:
+            require_triangles(len(observed.X))
+            sites = kernel.prior.sites(observed.X)
+            solution = ExactLikelihood(job, kernel.prior, sites, observed.y, observed.noise).solve(kernel.prior)
+        extended = ProcessPredictor(kernel, observed.X, solution.weights, solution.factor, scaling=observed.scaling)
+        factored = deepcopy(self.kernel_) if edited else self._factored_kernel
+        self._adopt(observed, solution, _predictor=extended, _factored_kernel=factored)
+        kernel.is_factored = True
         return self
 
-    def _extended_noise(self, alpha: Data, added: int) -> tuple[float | Floats, float | Floats]:
-        """That of the new rows, and of all."""
-        if alpha is None:
-            if isinstance(self._noise, np.ndarray):
-                raise ValueError("This model has an alpha for each row, so update needs alpha for the new ones.")
-            return self._noise, self._noise
-        noise = noise_for(alpha, added)
-        return noise, np.concatenate([np.broadcast_to(self._noise, len(self._y)), np.broadcast_to(noise, added)])
-
-    def _solve_extended(
-        self,
-        job: native.Job,
-        predictor: ProcessPredictor,
-        X: Data,
-        observed: dict[str, Any],
-        added_noise: float | Floats,
-        noise: float | Floats,
-    ) -> Solution:
-        prior, old, targets = predictor.prior, predictor.factor.size, observed["y_train_"]
-        size = len(targets)
-        if not predictor.factor.has_room(size):
-            _require_triangles(size, 1.5 + 3 * len(X) / size, "An exact Gaussian process")
-        new, everything = prior.sites(X), prior.sites(observed["X_train_"])
-        rows = np.require(prior.matrix(job, new, everything), requirements=["C", "W", "O"])
-        rows.ravel()[old :: size + 1] = prior.diagonal(job, new) + (added_noise + self.jitter_)
-        factor, definite = predictor.factor.extended(job, rows)
-        if definite < size:  # it needs more jitter, on every row
-            return ExactLikelihood(job, prior, everything, targets, noise).solve(prior)
-        return solve(job, factor, self.jitter_, targets.reshape(size, -1))
+    def _joined(self, X: Data, y: Data, alpha: Data) -> Observations:
+        """The model's observations, and then these."""
+        old, noise = self.y_train_, self._noise
+        y = self._read_targets(y, len(X), old[0].size).reshape(len(X), *old.shape[1:])
+        if self._normalises:
+            old = old * self._y_train_std + self._y_train_mean
+        if alpha is None and isinstance(noise, np.ndarray):
+            raise ValueError("This model has an alpha for each row, so update needs alpha for the new ones.")
+        added = noise if alpha is None else noise_for(alpha, len(X))
+        if isinstance(noise, np.ndarray) or isinstance(added, np.ndarray) or added != noise:
+            noise = np.concatenate([np.broadcast_to(noise, len(old)), np.broadcast_to(added, len(X))])
+        y, scaling = normalised(np.concatenate([old, y]), self._normalises)
+        return Observations(np.concatenate([self.X_train_, X]), y, scaling, noise)
 
     def loo_predict(self, return_std: bool = False) -> Any:
         """Predict each training row from all the others, in closed form.
@@ -199,31 +176,33 @@ class GaussianProcessRegressor(Regression, ExactProcess):
         `WhiteKernel`'s noise, but not `alpha`. See Rasmussen and Williams (2006), equation 5.12.
         """
         predictor = self._current()
-        _require_triangles(predictor.factor.size, 1, "Leaving one out")
+        require_triangles(predictor.factor.size, 1, "Leaving one out")
         variances = 1 / predictor.factor.copy().invert(native.Job(self.n_jobs)).diagonal()
         means = self.y_train_.reshape(len(variances), -1) - predictor.weights * variances[:, None]
-        return self._with_deviations(
-            self._scaled_back(means), (variances - self._noise - self.jitter_).clip(0), self._y_train_std, return_std
+        return predictor.scaling.prediction(
+            means, (variances - self._noise - self.jitter_).clip(0) if return_std else None
         )
 
-    def _unfitted(self, X: Data) -> tuple[Prior, Any, Floats, Floats]:
-        """The prior, X's sites, the means, and the targets' scales."""
+    def _unfitted(self, X: Data) -> tuple[Prior, Sites, Floats]:
+        """The prior, X's sites, and the means."""
         check_parameters(type(self).__name__, self._rules, vars(self))
-        kernel, scales = self.kernel or self._default_kernel(), np.ones(self.n_targets or 1)
+        kernel = self.kernel or self._default_kernel()
         prior = make_prior(kernel, X := read_samples(self, kernel.requires_vector_input, X))
-        return prior, prior.sites(X), np.zeros((len(X), len(scales)) if len(scales) > 1 else len(X)), scales
+        return prior, prior.sites(X), np.zeros((len(X), self.n_targets or 1))
 
-    def _marginals(self, X: Data, variance: bool) -> tuple[Floats, Floats, Floats]:
+    def _marginals(self, X: Data, return_std: bool) -> Any:
         if hasattr(self, "X_train_"):
-            return super()._marginals(X, variance)
-        prior, sites, means, scales = self._unfitted(X)
-        return means, prior.diagonal(native.Job(), sites), scales
+            return super()._marginals(X, return_std)
+        prior, sites, means = self._unfitted(X)
+        variances = prior.diagonal(native.Job(), sites)
+        return no_scaling(means.shape[1]).prediction(means, variances if return_std else None)
 
-    def _joint(self, X: Data) -> tuple[Floats, Floats, Floats]:
+    def _joint(self, X: Data) -> tuple[Joint, Scaling]:
         if hasattr(self, "X_train_"):
             return super()._joint(X)
-        (prior, sites, means, scales), job = self._unfitted(X), native.Job(self.n_jobs)
-        return means, self._prior_covariance(job, prior, sites, len(means), 0).store(job, mirrored=True), scales
+        (prior, sites, means), job = self._unfitted(X), native.Job(self.n_jobs)
+        covariance = prior_covariance(job, prior, sites, len(means), 0).store(job, mirrored=True)
+        return Joint(means, covariance, covariance.diagonal().max()), no_scaling(means.shape[1])
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]

@@ -10,12 +10,12 @@ from scipy.special import expit, log_expit
 
 from fastml._core import native
 from fastml._types import Floats, Indices
-from fastml.gaussian_process._factor import factorise, half_log_determinant
+from fastml.gaussian_process._factor import factors, half_log_determinant
 from fastml.gaussian_process._prior import Prior, Sites
 
 # Of a Newton step in the latent values. Below the second, a step that has stopped shrinking is only rounding.
 _TOLERANCE, _ROUNDING = 1e-8, 1e-4
-_HALVINGS = 40
+_HALVINGS = 30
 
 
 class Mode(NamedTuple):
@@ -48,8 +48,12 @@ class Laplace:
     def _log_posterior(self, weights: Floats, latent: Floats) -> float:
         return float((log_expit(self._signs * latent) - weights * latent / 2).sum())
 
-    def _factorise(self, roots: Floats) -> native.Triangle:
-        return factorise(self._job, lambda: self._work.load(self._job, self._matrix.T, roots).add_to_diagonal(1))[0]
+    def _factorise(self, roots: Floats | None) -> native.Triangle:
+        """B, or else K itself."""
+        shift = 0 if roots is None else 1
+        return next(
+            factors(self._job, lambda: self._work.load(self._job, self._matrix.T, roots).add_to_diagonal(shift))
+        )[0]
 
     def find_mode(self, prior: Prior) -> Mode:
         """Newton's method, with latent = K weights. Its first step is from zero, but on the curvature at the guess."""
@@ -67,6 +71,10 @@ class Laplace:
                 if size < _ROUNDING or reached >= value - 1e-12 * abs(value):
                     weights, latent, value = weights + share * step, latent + share * move, reached
                     break
+            else:  # with a definite kernel, a short enough step always climbs
+                self._factorise(None)
+                factor = self._factorise(roots)
+                break
             centre = latent
             if size < _TOLERANCE or previous / 2 < size < _ROUNDING:
                 size = 0

@@ -27,6 +27,14 @@ class Optimum(NamedTuple):
     iterations: int = 0
 
 
+class Descent(NamedTuple):
+    """Settings for L-BFGS-B. The defaults are SciPy's, and so follow scikit-learn's path."""
+
+    max_iter: int = 15000
+    # Its first step is the whole gradient, which on many rows leaps to the bounds, and often to a model of pure noise.
+    starts_gently: bool = False
+
+
 class _OutOfTimeError(Exception):
     pass
 
@@ -46,8 +54,8 @@ def guarded(likelihood: Likelihood, theta: Floats, gradient: bool) -> tuple[floa
 class Search:
     """Minimises the negated log likelihood, from one start after another."""
 
-    def __init__(self, job: native.Job, likelihood: Likelihood, bounds: Floats, max_iter: int) -> None:
-        self._job, self._likelihood, self._bounds, self._max_iter = job, likelihood, bounds, max_iter
+    def __init__(self, job: native.Job, likelihood: Likelihood, bounds: Floats, descent: Descent) -> None:
+        self._job, self._likelihood, self._bounds, self._descent = job, likelihood, bounds, descent
         self._best: Optimum | None = None
         self._starts = self._finished = self._evaluations = 0
 
@@ -81,21 +89,30 @@ class Search:
         return (-value, -slope) if eval_gradient else -value
 
     def _descend(self, start: Floats) -> Optimum:
-        too_far = math.inf
+        too_far, unit = math.inf, 1.0
+        if self._descent.starts_gently:
+            unit = max(1, abs(self._loss(start)[1]).max()) ** -0.5
 
-        def loss(theta: Floats) -> tuple[float, Floats]:
+        def loss(point: Floats) -> tuple[float, Floats]:
             """The line search can't back away from infinity, so it gets a loss well above the first."""
             nonlocal too_far
-            value, slope = self._loss(theta)
+            value, slope = self._loss(point * unit)
             if too_far == math.inf:
                 too_far = value + 10 * abs(value) + 1
-            return too_far if value == math.inf else value, slope
+            return too_far if value == math.inf else value, slope * unit
 
         with serial_blas():
-            theta, value, report = fmin_l_bfgs_b(loss, start, bounds=self._bounds.tolist(), maxiter=self._max_iter)
+            point, value, report = fmin_l_bfgs_b(
+                loss,
+                start / unit,
+                bounds=(self._bounds / unit).tolist(),
+                pgtol=1e-5 * unit,
+                maxiter=self._descent.max_iter,
+            )
+        theta = point * unit
         if not report["warnflag"]:
             return Optimum(theta, value, iterations=report["nit"])
-        gradient = abs(np.clip(theta - report["grad"], *self._bounds.T) - theta).max()
+        gradient = abs(np.clip(theta - report["grad"] / unit, *self._bounds.T) - theta).max()
         cure = (
             "Raise max_iter." if report["warnflag"] == 1 else "Rounding is the likely cause: raise alpha, or add noise."
         )

@@ -13,6 +13,7 @@ from fastml._base import make_read_only
 from fastml._core import native
 from fastml._types import Data, Floats
 from fastml.gaussian_process._prior import Prior, make_prior
+from fastml.gaussian_process._targets import Scaling, no_scaling
 
 
 def _containers(kernel: Kernel) -> Iterator[Iterable[Any]]:
@@ -32,6 +33,7 @@ class WatchedKernel:
     def __init__(self, kernel: Kernel, X: Data) -> None:
         self.prior: Prior = make_prior(kernel, X)
         self.takes_vectors: bool = kernel.requires_vector_input
+        self.is_factored = False  # whether the factor is known to be this kernel's
         self._containers = list(_containers(kernel))
         self._contents = list(chain(*self._containers))
 
@@ -50,13 +52,21 @@ class ProcessPredictor:
         factor: native.Triangle,
         scales: Floats | None = None,
         doubt: native.Triangle | None = None,
+        scaling: Scaling | None = None,
     ) -> None:
         if weights.ndim != 2 or not (len(anchors) == len(weights) == factor.size):
             raise ValueError(f"The model is damaged: it has {len(anchors)} samples and weights of {weights.shape}.")
         self.kernel, self.prior, self.weights, self.factor, self.doubt = kernel, kernel.prior, weights, factor, doubt
-        self.anchors = anchors
+        self.anchors, self.scaling = anchors, scaling or no_scaling(weights.shape[1])
+        if not (self.scaling.mean.size == self.scaling.scale.size == weights.shape[1]):
+            raise ValueError(f"The model is damaged: its alpha_ has {weights.shape[1]} targets, unlike its scales.")
         self.sites: Any = self.prior.sites(anchors)
         self.posterior: Any = self.prior.posterior(self.sites, weights, factor, scales, doubt)
+
+    def predict(self, X: Data, n_jobs: int | None, variance: bool) -> tuple[Floats, Floats]:
+        """The means and the variances, or None for those, before any scaling."""
+        means, variances, _ = self.posterior.predict(native.Job(n_jobs), self.prior.sites(X), variance)
+        return means, variances
 
     @cached_property
     def lower(self) -> Floats:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
 from sklearn.gaussian_process.kernels import CompoundKernel, Kernel
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
@@ -13,7 +14,7 @@ from fastml._base import Estimator, check_features, warn_of_shortfall
 from fastml._core import native
 from fastml._parameters import BOOLEAN, CALLABLE, COUNT, NONE, RANDOM_STATE, RUN_RULES, Rule, one_of
 from fastml._types import Data, Floats, Seed
-from fastml.gaussian_process._optimise import Likelihood, Search, guarded
+from fastml.gaussian_process._optimise import Descent, Likelihood, Search, guarded
 from fastml.gaussian_process._predictor import ProcessPredictor, as_doubles
 
 RULES = RUN_RULES | {
@@ -34,8 +35,6 @@ SHARED_DOCS = {
             loss and its gradient, and `loss(theta, eval_gradient=False)` the loss alone.
         n_restarts_optimizer : int, default=0
             More searches, from points drawn evenly within the logarithms of the bounds.
-        warm_start : bool, default=False
-            Begin at the last fit's hyperparameters, unless the kernel has changed its form or its fixed values.
         random_state : int or RandomState, optional
         """,
     "run": """
@@ -48,8 +47,6 @@ SHARED_DOCS = {
             evaluation in hand, and the fit then takes one more.
         """,
 }
-
-_SCIPYS_MAX_ITER = 15000
 
 
 def read_samples(estimator: BaseEstimator, vectors: bool, X: Data, reset: bool = False) -> Data:
@@ -87,30 +84,21 @@ class Process(Estimator[ProcessPredictor]):
     log_marginal_likelihood_value_: float
     _factor: Floats  # a triangle's values
 
-    def _default_kernel(self) -> Kernel:
-        raise NotImplementedError
-
-    def _starting_kernel(self) -> Kernel:
-        kernel: Kernel = self._default_kernel() if self.kernel is None else clone(self.kernel)
-        if self.warm_start and hasattr(self, "kernel_") and kernel.n_dims == self.kernel_.n_dims:
-            theta = self.kernel_.theta
-            if repr(resumed := kernel.clone_with_theta(theta)) == repr(self.kernel_.clone_with_theta(theta)):
-                return resumed  # type: ignore[no-any-return]
-        return kernel
-
     def _optimise(
         self,
         job: native.Job,
         kernel: Kernel,
         likelihood: Likelihood,
         free: Floats | None = None,
-        max_iter: int = _SCIPYS_MAX_ITER,
+        descent: Descent | None = None,
     ) -> tuple[Floats, int]:
         """Set the kernel's hyperparameters. Return the `free` values that follow them in theta, and the iterations."""
         free = np.empty(0) if free is None else free
+        if self.optimizer is None:
+            return free, 0
         with np.errstate(divide="ignore"):
-            theta, bounds = (kernel.theta, kernel.bounds.reshape(-1, 2)) if self.optimizer else (np.empty(0), None)
-        if self.optimizer is None or bounds is None or not len(theta) + len(free):
+            theta, bounds = kernel.theta, kernel.bounds.reshape(-1, 2)
+        if not len(theta) + len(free):
             return free, 0
         starts = [theta]
         if self.n_restarts_optimizer:
@@ -118,7 +106,9 @@ class Process(Estimator[ProcessPredictor]):
                 raise ValueError("n_restarts_optimizer requires that all bounds are finite, and above zero.")
             random = check_random_state(self.random_state)
             starts += [random.uniform(*bounds.T) for _ in range(self.n_restarts_optimizer)]
-        search = Search(job, likelihood, np.vstack([bounds, np.tile([-np.inf, np.inf], (len(free), 1))]), max_iter)
+        search = Search(
+            job, likelihood, np.vstack([bounds, np.tile([-np.inf, np.inf], (len(free), 1))]), descent or Descent()
+        )
         best = search.run(self.optimizer, [np.concatenate([start, free]) for start in starts])
         kernel.theta = best.theta[: len(theta)]
         _warn_at_bounds(kernel, best.theta[: len(theta)], bounds)
@@ -128,13 +118,10 @@ class Process(Estimator[ProcessPredictor]):
         predictor = self._current()
         return predictor, read_samples(self, predictor.kernel.takes_vectors, X)
 
-    def _predict_marginals(self, X: Data, variance: bool) -> tuple[Floats, Floats]:
-        predictor, X = self._read_new(X)
-        means, variances, _ = predictor.posterior.predict(native.Job(self.n_jobs), predictor.prior.sites(X), variance)
-        return means, variances
-
     def _current(self) -> ProcessPredictor:
         """The predictor, after any edit of `kernel_`."""
+        if "_factor" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
         if not self._predictor.kernel.is_current():
             self._store()
         return self._predictor
@@ -166,7 +153,7 @@ class ExactProcess(Process):
     @property
     def L_(self) -> Floats:
         """The lower Cholesky factor. The model holds it packed, and unpacks it when this is first read."""
-        return self._predictor.lower
+        return self._current().lower
 
     @L_.setter
     def L_(self, lower: Data) -> None:

@@ -1,37 +1,37 @@
 """What the exact and the sparse regressor share: their targets and noise, and all their predictions."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple, Self
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin, RegressorMixin, clone
+from sklearn.gaussian_process.kernels import Kernel
 from sklearn.utils import check_random_state
 
 from fastml._base import check_targets
 from fastml._core import native
 from fastml._memory import require_memory
-from fastml._parameters import AT_LEAST_ONE, BOOLEAN, NON_NEGATIVE, Rule, check_parameters, sequence_of
+from fastml._parameters import BOOLEAN, COUNT, Rule, check_parameters
 from fastml._types import Data, Floats, Seed
-from fastml.gaussian_process._factor import IndefiniteKernelError, factorise
+from fastml.gaussian_process._factor import JITTERS, factors
+from fastml.gaussian_process._predictor import ProcessPredictor, WatchedKernel, as_doubles
 from fastml.gaussian_process._prior import Prior, Sites, is_numeric
-from fastml.gaussian_process._process import RULES, Process
+from fastml.gaussian_process._process import RULES, Process, read_samples
 from fastml.gaussian_process._slopes import find_slopes
+from fastml.gaussian_process._targets import NOISE_RULES, Scaling, normalised
 
-_NOISES = Rule(
-    "an array of them",
-    lambda alpha: (
-        bool(alpha.ndim <= 1 and (np.isfinite(alpha) & (alpha >= 0)).all())
-        if isinstance(alpha, np.ndarray) and alpha.dtype.kind in "fiu"
-        else sequence_of(NON_NEGATIVE).allows(alpha if not hasattr(alpha, "to_list") else alpha.to_list())
-    ),
-)
-NOISE_RULES = {"alpha": NON_NEGATIVE | _NOISES}
+# A posterior that is nearly certain is dwarfed by the prior's rounding, which extrapolating magnifies.
+_SAMPLING_JITTERS = (*JITTERS, 1e-8, 1e-7, 1e-6)
 
 REGRESSION_DOCS = """
     alpha : float or array-like of shape (n_samples,), default=1e-10
         A known variance of the noise, for all rows or for each. To fit the noise, add a `WhiteKernel`.
     normalize_y : bool, default=False
         Fit each target with mean 0 and variance 1, and scale the predictions back.
+    warm_start : bool, default=False
+        Begin at the last fit's hyperparameters, unless `kernel` has changed since.
     """
 
 
@@ -44,34 +44,23 @@ class PredictionWithGradient(NamedTuple):
     std_gradient: Floats
 
 
-def noise_for(alpha: Data, n_samples: int) -> float | Floats:
-    if isinstance(alpha, float):
-        return alpha
-    noise = np.array(alpha, dtype=np.float64).ravel()
-    if len(noise) not in (1, n_samples):
-        raise ValueError(f"alpha must be a scalar or have one entry for each row ({len(noise)} != {n_samples}).")
-    return noise if np.ndim(alpha) and len(noise) == n_samples else float(noise[0])
+class Joint(NamedTuple):
+    """Before any scaling."""
+
+    means: Floats
+    covariance: Floats
+    prior_variance: float  # the largest
 
 
-def normalised(y: Floats, wanted: bool) -> tuple[Floats, Floats, Floats]:
-    """The targets to fit, and the mean and scale that were taken out of them."""
-    if not wanted:
-        return y, np.zeros(y.shape[1:] or 1), np.ones(y.shape[1:] or 1)
-    mean = y.sum(axis=0) / len(y)
-    centred = y - mean
-    with np.errstate(over="ignore"):
-        scale = np.sqrt((centred * centred).sum(axis=0) / len(y))
-    if not np.isfinite(scale).all():
-        raise ValueError("The variance of y overflows. Scale it down.")
-    # The rounding of a constant target's mean is not a spread.
-    scale = np.where((y == y[0]).all(axis=0) | (scale == 0), 1.0, scale)
-    return centred / scale, np.asarray(mean), scale
+def are_equal(first: Kernel | None, second: Kernel | None) -> bool:
+    with suppress(ValueError):  # arrays of different lengths
+        return bool(first == second)
+    return False
 
 
-def _each_target(values: Floats, factors: Floats) -> Floats:
-    if factors.size > 1:
-        return values[..., None] * factors
-    return values if (factor := factors.item()) == 1 else values * factor
+def prior_covariance(job: native.Job, prior: Prior, sites: Sites, size: int, anchors: int) -> native.Triangle:
+    require_memory(8.0 * size * (2.5 * size + anchors), "The covariance", "Ask for return_std, or pass fewer rows.")
+    return prior.fill(job, sites, native.Triangle(size))
 
 
 class Regression(MultiOutputMixin, RegressorMixin, Process):
@@ -89,26 +78,32 @@ class Regression(MultiOutputMixin, RegressorMixin, Process):
     jitter_: float
     _y_train_mean: Floats
     _y_train_std: Floats
+    _given_kernel: Kernel | None  # at the last fit
 
-    def fit(self, X: Data, y: Data) -> Self:
-        """Choose the hyperparameters, and condition on the samples. y has a column for each of several targets."""
-        return self._run_fit(X, y)
+    def _default_kernel(self, X: Data, y: Floats) -> Kernel:
+        raise NotImplementedError
 
-    def _read_targets(self, y: Data, n_samples: int) -> Floats:
-        return np.array(check_targets(self, y, n_samples, columns=True), order="C")
+    def _read_examples(self, X: Data, y: Data) -> tuple[Kernel, Data, Floats, Scaling]:
+        """The kernel to start from, the samples, the targets to fit, and what was taken out of them."""
+        features = getattr(self, "n_features_in_", None)
+        X = read_samples(self, self.kernel is None or self.kernel.requires_vector_input, X, reset=True)
+        y, scaling = normalised(self._read_targets(y, len(X)), self.normalize_y)
+        resumes = self.warm_start and hasattr(self, "kernel_") and features == getattr(self, "n_features_in_", None)
+        if resumes and are_equal(self.kernel, self._given_kernel):
+            return clone(self.kernel_), X, y, scaling
+        self._given_kernel = deepcopy(self.kernel)
+        return self._default_kernel(X, y) if self.kernel is None else clone(self.kernel), X, y, scaling
 
-    def _weights(self) -> Floats:
-        weights = np.require(self.alpha_, np.float64, ["C", "A"])
-        weights = weights[:, None] if weights.ndim == 1 else weights
-        if not (self._y_train_mean.size == self._y_train_std.size == weights.shape[-1]):
-            raise ValueError(f"The model is damaged: its alpha_ has {weights.shape[-1]} targets, unlike its scales.")
-        return weights
+    def _read_targets(self, y: Data, n_samples: int, targets: int | None = None) -> Floats:
+        found = np.array(check_targets(self, y, n_samples, columns=True), order="C")
+        if targets not in (None, found[0].size):
+            raise ValueError(f"y has {found[0].size} targets, but the model was fitted on {targets}.")
+        return found
 
-    def _scaled_back(self, means: Floats) -> Floats:
-        if means.shape[1] > 1:
-            return means * self._y_train_std + self._y_train_mean
-        scale, mean = self._y_train_std.item(), self._y_train_mean.item()
-        return means.ravel() if (scale, mean) == (1, 0) else np.add(means.ravel() * scale, mean)
+    def _predictor_on(self, anchors: Data, doubt: native.Triangle | None = None) -> ProcessPredictor:
+        weights = as_doubles(self.alpha_[:, None] if self.alpha_.ndim == 1 else self.alpha_)
+        kernel, scaling = WatchedKernel(self.kernel_, anchors), Scaling(self._y_train_mean, self._y_train_std)
+        return ProcessPredictor(kernel, anchors, weights, self._triangle(len(anchors)), None, doubt, scaling)
 
     def predict(self, X: Data, return_std: bool = False, return_cov: bool = False) -> Any:
         """The mean at each row of X, and on request its standard deviation or the rows' covariance.
@@ -117,51 +112,41 @@ class Regression(MultiOutputMixin, RegressorMixin, Process):
         """
         if return_std and return_cov:
             raise RuntimeError("At most one of return_std or return_cov can be requested.")
-        if return_cov:
-            means, covariance, scales = self._joint(X)
-            return means, _each_target(covariance, scales**2)
-        return self._with_deviations(*self._marginals(X, return_std), return_std)
+        if not return_cov:
+            return self._marginals(X, return_std)
+        joint, scaling = self._joint(X)
+        return scaling.means(joint.means), scaling.spreads(joint.covariance, 2)
 
-    @staticmethod
-    def _with_deviations(means: Floats, variances: Floats, scales: Floats, wanted: bool) -> Any:
-        return (means, _each_target(np.sqrt(variances), scales)) if wanted else means
+    def _marginals(self, X: Data, return_std: bool) -> Any:
+        predictor, X = self._read_new(X)
+        return predictor.scaling.prediction(*predictor.predict(X, self.n_jobs, return_std))
 
-    def _marginals(self, X: Data, variance: bool) -> tuple[Floats, Floats, Floats]:
-        """The means; and the variances of targets that have been divided by the scales that follow."""
-        means, variances = self._predict_marginals(X, variance)
-        return self._scaled_back(means), variances, self._y_train_std
-
-    def _prior_covariance(self, job: native.Job, prior: Prior, sites: Sites, size: int, kept: int) -> native.Triangle:
-        require_memory(8.0 * size * (2.5 * size + kept), "The covariance", "Ask for return_std, or pass fewer rows.")
-        return prior.fill(job, sites, native.Triangle(size))
-
-    def _joint(self, X: Data) -> tuple[Floats, Floats, Floats]:
-        """The same, with the covariance."""
+    def _joint(self, X: Data) -> tuple[Joint, Scaling]:
         (predictor, X), job = self._read_new(X), native.Job(self.n_jobs)
         sites = predictor.prior.sites(X)
-        covariance = self._prior_covariance(job, predictor.prior, sites, len(X), predictor.factor.size)
+        covariance = prior_covariance(job, predictor.prior, sites, len(X), predictor.factor.size)
+        prior_variance = covariance.diagonal().max()
         means, _, whitened = predictor.posterior.predict(job, sites, False, True)
         covariance.add_products(job, whitened.T, -1)
         if predictor.doubt:
             covariance.add_products(job, predictor.doubt.solve(job, whitened.T, backward=False), 1)
         matrix = covariance.store(job, mirrored=True)
         np.fill_diagonal(matrix, matrix.diagonal().clip(0))
-        return self._scaled_back(means), matrix, self._y_train_std
+        return Joint(means, matrix, prior_variance), predictor.scaling
 
     def sample_y(self, X: Data, n_samples: int = 1, random_state: Seed = 0) -> Floats:
         """Draw functions at the rows of X. The shape is (rows, n_samples), or (rows, targets, n_samples)."""
-        check_parameters("sample_y", {"n_samples": AT_LEAST_ONE}, {"n_samples": n_samples})
-        means, covariance, scales = self._joint(X)
-        job, size = native.Job(self.n_jobs), len(covariance)
-        try:
-            root = factorise(job, lambda: native.Triangle(size).load(job, covariance))[0].store(job)
-        except IndefiniteKernelError:  # the prior's rounding may dwarf a posterior that is nearly certain
-            values, vectors = np.linalg.eigh(covariance)
-            root = vectors * np.sqrt(values.clip(0))
-        normals = check_random_state(random_state).standard_normal((size, scales.size * n_samples))
-        draws = native.matmul(root, normals, self.n_jobs).reshape(size, scales.size, n_samples) * scales.reshape(-1, 1)
-        samples: Floats = means[..., None] + draws.reshape(*means.shape, n_samples)
-        return samples
+        check_parameters("sample_y", {"n_samples": COUNT}, {"n_samples": n_samples})
+        (means, covariance, variance), scaling = self._joint(X)
+        job, (size, targets) = native.Job(self.n_jobs), means.shape
+        work = native.Triangle(size)
+        root = next(factors(job, lambda: work.load(job, covariance), _SAMPLING_JITTERS, variance))[0].store(
+            job, covariance
+        )
+        normals = check_random_state(random_state).standard_normal((targets * n_samples, size))
+        draws = means[..., None] + native.matmul(root, normals.T, self.n_jobs).reshape(size, targets, n_samples)
+        samples: Floats = draws * scaling.scale.reshape(-1, 1) + scaling.mean.reshape(-1, 1)
+        return samples[:, 0] if targets == 1 else samples
 
     def predict_gradient(self, X: Data) -> PredictionWithGradient:
         """The mean and the standard deviation at each row of X, and the gradient of each in that row's features.
@@ -173,12 +158,12 @@ class Regression(MultiOutputMixin, RegressorMixin, Process):
         if not is_numeric(X):
             raise ValueError("predict_gradient needs rows of real numbers.")
         means, variances, mean_slopes, variance_slopes = find_slopes(native.Job(self.n_jobs), predictor, X)
-        deviations, scales = np.sqrt(variances), self._y_train_std
+        deviations, scaling = np.sqrt(variances), predictor.scaling
         slopes = variance_slopes / np.where(deviations > 0, 2 * deviations, np.inf)[:, None]
-        mean_slopes *= scales
+        mean_slopes *= scaling.scale
         return PredictionWithGradient(
-            self._scaled_back(means),
-            _each_target(deviations, scales),
-            mean_slopes[..., 0] if scales.size == 1 else mean_slopes,
-            _each_target(slopes, scales),
+            scaling.means(means),
+            scaling.spreads(deviations),
+            mean_slopes[..., 0] if scaling.scale.size == 1 else mean_slopes,
+            scaling.spreads(slopes),
         )

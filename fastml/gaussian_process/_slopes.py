@@ -9,8 +9,10 @@ from fastml.gaussian_process._prior import NativePrior
 
 _BLOCK_VALUES = 1 << 21
 
-# As a share of a feature's spread. It balances a central difference's own error against rounding.
-_STEP = 1e-5
+# As a share of the distance over which the kernel changes. It balances a difference's own error against rounding.
+_STEP = 1e-4
+_PROBES = 10.0 ** np.arange(-10, 1)  # shares of a feature's spread, at which to look for that change
+_CHANGE = 0.1
 
 
 def _exact_slopes(job: native.Job, predictor: ProcessPredictor, prior: NativePrior, X: Floats) -> tuple[Floats, ...]:
@@ -28,14 +30,23 @@ def _exact_slopes(job: native.Job, predictor: ProcessPredictor, prior: NativePri
     return means, variances, mean_slopes, own - 2 * slopes(whitened)
 
 
+def _steps(job: native.Job, predictor: ProcessPredictor) -> Floats:
+    anchors, prior = predictor.anchors.astype(np.float64), predictor.prior
+    spreads = np.where((spreads := np.ptp(anchors, axis=0)) > 0, spreads, 1)
+    probes = anchors[0] + (_PROBES[:, None, None] * np.diag(spreads)).reshape(-1, len(spreads))
+    values = prior.matrix(job, prior.sites(probes), prior.sites(anchors[:1])).reshape(len(_PROBES), -1)
+    unchanged = np.logical_and.accumulate(abs(values - values[0]) <= _CHANGE * abs(values).max(axis=0))
+    steps: Floats = _STEP * spreads * _PROBES[unchanged.sum(axis=0) - 1]
+    return steps
+
+
 def _differences(job: native.Job, predictor: ProcessPredictor, X: Floats) -> tuple[Floats, ...]:
     def predict(points: Floats) -> Floats:
         return np.column_stack(predictor.posterior.predict(job, predictor.prior.sites(points), True)[:2])
 
-    steps = _STEP * np.where((spreads := predictor.anchors.std(axis=0)) > 0, spreads, 1)
-    found, slopes = predict(X), []
-    for feature, step in enumerate(np.diag(steps)):
-        above, below = X + step, X - step
+    found, slopes, steps = predict(X), [], np.maximum(_steps(job, predictor), 2 * np.spacing(abs(X)))
+    for feature, direction in enumerate(np.eye(X.shape[1])):
+        above, below = X + steps * direction, X - steps * direction
         slopes.append((predict(above) - predict(below)) / (above - below)[:, feature, None])
     stacked = np.stack(slopes, axis=1)
     return found[:, :-1], found[:, -1], stacked[..., :-1], stacked[..., -1]

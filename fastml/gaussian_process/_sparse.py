@@ -1,26 +1,34 @@
 """Gaussian process regression through inducing points."""
 
+import math
 from collections.abc import Callable, Mapping
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Kernel, WhiteKernel
 from sklearn.utils import check_array, check_random_state
 
-from fastml._base import sharing_docs
+from fastml._base import sharing_docs, warn_of_shortfall
 from fastml._core import native
 from fastml._memory import require_memory
 from fastml._parameters import AT_LEAST_ONE, BOOLEAN, Rule
+from fastml._samples import check_finite, spaced_rows
 from fastml._types import Data, Floats, Seed
 from fastml.gaussian_process._bound import Bound, factorise_inducing
-from fastml.gaussian_process._predictor import ProcessPredictor, WatchedKernel
+from fastml.gaussian_process._factor import OVERFLOW
+from fastml.gaussian_process._optimise import Descent
+from fastml.gaussian_process._predictor import ProcessPredictor
 from fastml.gaussian_process._prior import Prior, is_numeric, make_prior
-from fastml.gaussian_process._process import SHARED_DOCS, read_samples
-from fastml.gaussian_process._regression import REGRESSION_DOCS, Regression, noise_for, normalised
+from fastml.gaussian_process._process import SHARED_DOCS
+from fastml.gaussian_process._regression import REGRESSION_DOCS, Regression
+from fastml.gaussian_process._targets import noise_for
 
 _ROUNDS, _CANDIDATES_FOR_EACH = 8, 20
 _MATRICES_HELD = 9
+_SURVEYED_ROWS = 4096
+_RANGE = np.array([1e-5, 1e5])  # of each of the default kernel's hyperparameters, about its start
+_TOLERABLE_MISFIT = 100
 
 
 def _choose_points(job: native.Job, prior: Prior, X: Data, count: int, random: np.random.Generator) -> Data:
@@ -53,7 +61,8 @@ class SparseGaussianProcessRegressor(Regression):
     Parameters
     ----------
     kernel : Kernel, optional
-        By default, `ConstantKernel() * RBF() + WhiteKernel()`. The model needs noise, from this or from `alpha`.
+        By default, a constant times an RBF with a length scale for each feature, plus white noise, all starting from
+        the spread of the data. The model needs noise, from the kernel or from `alpha`.
     inducing_points : int or array-like of shape (m, n_features), default=256
         The points, or how many distinct rows of X to choose. More come closer to the exact model.
     optimize_inducing_points : bool, default=False
@@ -118,18 +127,30 @@ class SparseGaussianProcessRegressor(Regression):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _default_kernel(self) -> Kernel:
-        kernel: Kernel = ConstantKernel() * RBF() + WhiteKernel()
+    def fit(self, X: Data, y: Data) -> Self:
+        """Choose the hyperparameters, and summarise the samples. y has a column for each of several targets."""
+        return self._run_fit(X, y)
+
+    def _default_kernel(self, X: Data, y: Floats) -> Kernel:
+        sample = np.asarray(spaced_rows(X, _SURVEYED_ROWS), dtype=np.float64)
+        check_finite(sample)
+        with np.errstate(over="ignore"):
+            spreads, variance, power = (sample - sample[0]).std(axis=0), y.var(axis=0).mean(), np.mean(y**2) or 1
+        if not np.isfinite(spreads.sum() + power):
+            raise ValueError(OVERFLOW)
+        lengths, noise = np.where(spreads > 0, spreads, 1) * math.sqrt(len(spreads)), (variance or power) / 10
+        signal = ConstantKernel(power, tuple(power * _RANGE)) * RBF(lengths, np.outer(lengths, _RANGE))
+        kernel: Kernel = signal + WhiteKernel(noise, tuple(noise * _RANGE))
         return kernel
 
     def _starting_points(self, job: native.Job, prior: Prior, X: Data) -> Data:
         counted = isinstance(self.inducing_points, Integral)
         count = min(len(X), self.inducing_points) if counted else len(self.inducing_points)
         require_memory(8.0 * _MATRICES_HELD * count**2, f"A model of {count:,} inducing points", "Use fewer.")
-        last = getattr(self, "inducing_points_", np.empty(0))
-        if self.warm_start and self.optimize_inducing_points and last.shape == (count, *X.shape[1:]):
-            return last
         if counted:
+            last = getattr(self, "inducing_points_", np.empty(0))
+            if self.warm_start and self.optimize_inducing_points and last.shape == (count, *X.shape[1:]):
+                return last
             random = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
             return _choose_points(job.quietly(), prior, X, count, random)
         dtype = np.float64 if is_numeric(X) else None
@@ -141,18 +162,21 @@ class SparseGaussianProcessRegressor(Regression):
         return points
 
     def _fit(self, job: native.Job, *data: Any) -> None:
-        kernel = self._starting_kernel()
-        X = read_samples(self, kernel.requires_vector_input, data[0], reset=True)
-        y, mean, scale = normalised(self._read_targets(data[1], len(X)), self.normalize_y)
+        kernel, X, y, (mean, scale) = self._read_examples(*data)
         prior = make_prior(kernel, X)
         if self.optimize_inducing_points and not prior.knows_slopes:
             raise ValueError("optimize_inducing_points does not work with Weighted, or a kernel that runs in Python.")
         points = self._starting_points(job, prior, X)
         bound = Bound(job, prior, X, y, noise_for(self.alpha, len(X)), points)
         free = points.ravel() if self.optimize_inducing_points else None
-        moved, self.n_iter_ = self._optimise(job, kernel, bound, free, self.max_iter)
+        moved, self.n_iter_ = self._optimise(job, kernel, bound, free, Descent(self.max_iter, starts_gently=True))
         points = moved.reshape(points.shape) if self.optimize_inducing_points else points
-        factor, jitter, doubt, weights, value = bound.summarise(make_prior(kernel, X), points)
+        factor, jitter, doubt, weights, value, misfit = bound.summarise(make_prior(kernel, X), points)
+        if misfit > _TOLERABLE_MISFIT and self.optimizer and len(points) < len(X):
+            warn_of_shortfall(
+                f"The squared errors are {misfit:.2g} times the noise that the model allows, so it is far too certain. "
+                "Add a WhiteKernel or widen its bounds, or raise alpha."
+            )
         self._store(
             kernel_=kernel,
             inducing_points_=points,
@@ -166,9 +190,7 @@ class SparseGaussianProcessRegressor(Regression):
         )
 
     def _build_predictor(self) -> ProcessPredictor:
-        points = self.inducing_points_
-        factor, doubt = self._triangle(len(points)), self._triangle(len(points), "_doubt")
-        return ProcessPredictor(WatchedKernel(self.kernel_, points), points, self._weights(), factor, doubt=doubt)
+        return self._predictor_on(self.inducing_points_, self._triangle(len(self.inducing_points_), "_doubt"))
 
     def log_marginal_likelihood(
         self, theta: Data = None, eval_gradient: bool = False, *, X: Data = None, y: Data = None
@@ -179,7 +201,9 @@ class SparseGaussianProcessRegressor(Regression):
             if X is None or y is None:
                 raise ValueError("The sparse model keeps no rows, so pass X and y along with theta.")
             predictor, rows = self._read_new(X)
-            targets = (self._read_targets(y, len(rows)) - self._y_train_mean) / self._y_train_std
+            targets = (
+                self._read_targets(y, len(rows), self._y_train_std.size) - self._y_train_mean
+            ) / self._y_train_std
             noise = noise_for(self.alpha, len(rows))
             return Bound(native.Job(self.n_jobs), predictor.prior, rows, targets, noise, self.inducing_points_)
 

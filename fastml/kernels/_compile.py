@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,8 @@ def leaf_term(kernel: Any) -> Term:
     """Types are matched exactly, because a subclass may compute something else, as Matern does of RBF."""
     kind = type(kernel)
     if kind.__module__ == sk.__name__:
+        lone = {name: value.item() for name, value in vars(kernel).items() if getattr(value, "shape", ()) == (1,)}
+        kernel = SimpleNamespace(**vars(kernel) | lone)
         check_parameters(kind.__name__, _RULES, vars(kernel))
     if kind is sk.ConstantKernel:
         return Term(Kind.CONSTANT, kernel.constant_value)

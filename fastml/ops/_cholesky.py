@@ -60,6 +60,11 @@ def _check_out(out: Reals | None, shape: tuple[int, ...], dtype: np.dtype[Any]) 
         raise ValueError(f"out must be a writable {dtype} array of shape {shape}.")
 
 
+def _check_result(values: Reals) -> None:
+    if np.count_nonzero(np.isfinite(values)) < values.size:
+        raise np.linalg.LinAlgError("The result overflowed: the matrix is too near to singular for this precision.")
+
+
 def _check_definite(definite: int, size: int) -> None:
     if definite < size:
         raise np.linalg.LinAlgError(
@@ -122,6 +127,7 @@ def cho_solve(L: ArrayLike, b: ArrayLike, *, out: Reals | None = None, n_jobs: i
     solution = sides.astype(dtype)
     check_finite(solution, "b")
     _factor(job, matrix, dtype).solve(job, solution if solution.ndim == 2 else solution[:, None])
+    _check_result(solution)
     if out is None:
         return solution
     out[...] = solution
@@ -142,7 +148,9 @@ def cho_inverse(L: ArrayLike, *, out: Reals | None = None, n_jobs: int | None = 
     job, matrix = _job("cho_inverse", n_jobs), _square("L", L)
     dtype = _precision(matrix)
     _check_out(out, matrix.shape, dtype)
-    return _factor(job, matrix, dtype).invert(job).store(job, out, mirrored=True)
+    inverse = _factor(job, matrix, dtype).invert(job)
+    _check_result(inverse.diagonal())
+    return inverse.store(job, out, mirrored=True)
 
 
 def cholesky_append(L: ArrayLike, rows: ArrayLike, *, out: Reals | None = None, n_jobs: int | None = None) -> Reals:
@@ -155,7 +163,7 @@ def cholesky_append(L: ArrayLike, rows: ArrayLike, *, out: Reals | None = None, 
     rows : array-like of shape (k, n + k), or (n + 1,) for one
         Its new last rows.
     out : ndarray of shape (n + k, n + k), optional
-        To grow in place, let both `L` and `out` be top-left corners of one larger array.
+        To grow in place, let both `L` and `out` be top-left corners of one larger array. `L` is then not rewritten.
     n_jobs : int, optional
 
     Examples

@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 
 from fastml.gaussian_process import GaussianProcessClassifier
-from fastml.kernels import RBF
+from fastml.kernels import RBF, ExpSineSquared
 
 
 def both(X, y, kernel, **options):
@@ -66,5 +66,12 @@ def test_words_and_a_warm_start():
     words, y = ["ant", "bee", "cat", "dog", "eel", "tern"], [0, 1, 0, 0, 1, 1]
     ours, theirs = both(words, y, SharedLetters(), warm_start=True)
     assert_close(ours.predict_proba(["goat"]), theirs.predict_proba(["goat"]), 1e-4)
-    first = ours.kernel_.theta
-    assert_close(ours.set_params(optimizer=None).fit(words, y).kernel_.theta, first)
+    for each in (ours, theirs):
+        each.set_params(optimizer=None, kernel__scale=3.0).fit(words, y)
+    assert_close(ours.predict_proba(words), theirs.predict_proba(words), 1e-5)
+
+
+def test_an_indefinite_kernel_that_stalls_the_search_for_the_mode_is_named():
+    X = np.random.default_rng(0).uniform(0, 5, (60, 2))
+    with pytest.raises(np.linalg.LinAlgError, match="indefinite"):
+        GaussianProcessClassifier(ExpSineSquared(2, 5), optimizer=None).fit(X, np.sin(X[:, 0]) > 0)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from process_reference import KERNELS, assert_close
+from process_reference import KERNELS, OwnRBF, assert_close
 from reference import added_megabytes, interrupted, labelled, wavy
 
 from fastml.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor, SparseGaussianProcessRegressor
@@ -38,6 +38,37 @@ def test_close_points_without_noise_get_the_least_jitter(by_updates):
     assert 0 < model.jitter_ <= 1e-6
     assert_allclose(model.predict(X), y, atol=0.05)
     assert GaussianProcessRegressor(alpha=0.1).fit(X, y / 1e3).jitter_ == 0
+
+
+def test_jitter_is_enough_for_the_predictions_too():
+    X, y = wavy(60, 2)
+    design = np.c_[np.ones(60), X]
+    model = GaussianProcessRegressor(DotProduct(1e3), optimizer=None).fit(1e3 * X, y)
+    assert_close(model.predict(1e3 * X), design @ np.linalg.lstsq(design, y)[0], 1e-4)
+    model = GaussianProcessRegressor(RBF(), alpha=0).update([[0], [1]], [0, 2]).update([[0]], [1])
+    assert_allclose(model.predict([[0], [1]]), [0.5, 2], atol=1e-4)
+
+
+@pytest.mark.parametrize(("span", "shift"), [(1e5, 0), (5, 1.7e12)])
+def test_differences_suit_the_kernels_scale(span, shift):
+    X = shift + np.r_[np.linspace(0, 5, 20), span][:, None]
+    ours, exact = (
+        GaussianProcessRegressor(kernel + WhiteKernel(0.1)).update(X, np.sin(X[:, 0])).predict_gradient(X + 0.1)
+        for kernel in (OwnRBF(), RBF())
+    )
+    assert_close(ours[2:], exact[2:], 1e-5)
+
+
+@pytest.mark.parametrize("scale", [1e-170, 1e170])
+def test_normalised_targets_of_any_size(scale):
+    X, y = wavy(30)
+    model = GaussianProcessRegressor(alpha=0.1, normalize_y=True, optimizer=None)
+    assert_close(np.divide(model.fit(X, scale * y).predict(X, True), scale), model.fit(X, y).predict(X, True))
+
+
+def test_samples_from_an_indefinite_prior_are_refused():
+    with pytest.raises(np.linalg.LinAlgError, match="indefinite"):
+        GaussianProcessRegressor(ExpSineSquared()).sample_y(wavy(50, 2)[0])
 
 
 @pytest.mark.parametrize("rows", [40, 900])

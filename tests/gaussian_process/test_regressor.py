@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from process_reference import KERNELS, LENGTHS, ROUGH, OwnRBF, SharedLetters, as
 from reference import wavy
 from scipy.optimize import minimize
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import fastml
 from fastml.gaussian_process import GaussianProcessRegressor, _python_prior
@@ -110,8 +111,8 @@ def test_a_users_optimiser_and_a_warm_start():
     model = GaussianProcessRegressor(RBF() + WhiteKernel(), optimizer=optimiser, warm_start=True).fit(X, y)
     first = model.kernel_.theta
     assert_allclose(first, Theirs(model.kernel).fit(X, y).kernel_.theta, atol=1e-3)
-    model.fit(X, y).set_params(kernel=Matern() + WhiteKernel()).fit(X, y)
-    assert_allclose(starts, [[0, 0], first, [0, 0]])
+    model.fit(X, y).set_params(kernel__k1__length_scale=np.e).fit(X, y)
+    assert_allclose(starts, [[0, 0], first, [1, 0]])
 
 
 def test_a_hyperparameter_that_starts_at_zero():
@@ -229,6 +230,34 @@ def test_an_edit_takes_effect_or_raises():
     ):
         edit(ours), edit(theirs)
         assert_same_model(ours, theirs, X)
+
+
+def test_an_update_follows_an_edit_of_the_kernel():
+    X, y = wavy(40)
+    model = GaussianProcessRegressor(RBF() + WhiteKernel(0.1)).update(X[:37], y[:37])
+    for row, stored in [(37, False), (38, False), (39, True)]:
+        model.kernel_.k2.noise_level += 0.5
+        model = (pickle.loads(pickle.dumps(model)) if stored else model).update(X[row : row + 1], y[row], alpha=1e-10)
+        assert_same_model(model, Theirs(model.kernel_, optimizer=None).fit(X[: row + 1], y[: row + 1]), X)
+
+
+def test_predictions_during_updates_are_those_of_some_state():
+    X, y = wavy(200)
+    y, first = y + np.arange(200), GaussianProcessRegressor(RBF() + WhiteKernel(), normalize_y=True)
+    model, twin = (clone(first).update(X[:5], y[:5]) for _ in range(2))
+    states = [twin.predict(X[:150])[0]] + [twin.update(X[[i]], y[i]).predict(X[:150])[0] for i in range(5, 200)]
+    with ThreadPoolExecutor(1) as pool:
+        updating, seen = pool.submit(lambda: [model.update(X[[i]], y[i]) for i in range(5, 200)]), set()
+        while not updating.done():
+            seen.add(model.predict(X[:150], return_std=True)[0][0])
+    assert updating.result()
+    assert seen <= set(states)
+
+
+@pytest.mark.parametrize("method", ["loo_predict", "log_marginal_likelihood"])
+def test_an_unfitted_model_says_so(method):
+    with pytest.raises(NotFittedError):
+        getattr(GaussianProcessRegressor(), method)()
 
 
 @pytest.mark.parametrize("kernel", [RBF(), OwnRBF()])

@@ -3,6 +3,7 @@ import pytest
 from process_reference import KERNELS, assert_close, central_differences
 from reference import wavy
 from scipy.stats import multivariate_normal
+from sklearn.exceptions import ConvergenceWarning
 
 from fastml._core import native
 from fastml.gaussian_process import GaussianProcessRegressor, SparseGaussianProcessRegressor, _bound
@@ -59,17 +60,29 @@ def test_it_learns_and_moving_the_points_tightens_the_bound():
         SparseGaussianProcessRegressor(inducing_points=12, optimize_inducing_points=moves, random_state=0).fit(X, y)
         for moves in (False, True)
     )
-    exact = GaussianProcessRegressor(1.0 * RBF() + WhiteKernel()).fit(X, y)
+    exact = GaussianProcessRegressor(1.0 * RBF([1, 1]) + WhiteKernel()).fit(X, y)
     assert fixed.log_marginal_likelihood() < moved.log_marginal_likelihood() < exact.log_marginal_likelihood()
     assert moved.score(X, y) > 0.93
     assert_close(moved.log_marginal_likelihood(X=X, y=y), moved.log_marginal_likelihood())
+
+
+def test_the_defaults_do_not_depend_on_units():
+    X, y = wavy(400, 2)
+    model, moved = SparseGaussianProcessRegressor(inducing_points=40, random_state=0), X * [1e4, 1e-3] + [1.7e12, 0]
+    assert_close(model.fit(moved, 1e6 * y).predict(moved) / 1e6, model.fit(X, y).predict(X), 1e-3)
+    assert model.score(X, y) > 0.93
+
+
+def test_too_little_noise_is_a_warning():
+    with pytest.warns(ConvergenceWarning, match="far too certain"):
+        SparseGaussianProcessRegressor(RBF(1, "fixed"), inducing_points=10).fit(*wavy())
 
 
 def test_the_chosen_points_are_distinct_rows_that_cover_the_data():
     rng = np.random.default_rng(0)
     X = np.r_[rng.normal(0, 0.01, (290, 1)).round(3), 10 * np.arange(1.0, 11)[:, None]]
     points = (
-        SparseGaussianProcessRegressor(inducing_points=16, optimizer=None, random_state=0)
+        SparseGaussianProcessRegressor(RBF() + WhiteKernel(), inducing_points=16, optimizer=None, random_state=0)
         .fit(X, X[:, 0])
         .inducing_points_
     )

@@ -120,6 +120,8 @@ def test_an_indefinite_matrix_is_named_and_kept(row):
         (lambda: cholesky([[1]], n_jobs=0), "n_jobs"),
         (lambda: cho_solve(np.eye(2), [1]), "2 rows"),
         (lambda: cho_solve(np.eye(2), [1, np.nan]), "b contains NaN"),
+        (lambda: cho_solve([[1e-200]], [1]), "overflowed"),
+        (lambda: cho_inverse(np.float32([[1e-30]])), "overflowed"),
         (lambda: cho_inverse(np.zeros((2, 2))), "zero on its diagonal"),
         (lambda: cholesky_append(np.eye(2), [1, 2]), "rows must have shape"),
     ],
