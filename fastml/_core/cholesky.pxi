@@ -21,8 +21,14 @@ cdef extern from "cholesky/cholesky.h" nogil:
     int64_t fm_triangle_room(int64_t size, int64_t width)
 
 
+# In values. One this small stays in the first-level cache, where aligning it costs more than it saves.
+cdef int64_t SMALL_TRIANGLE = 4096
+
+
 cdef object aligned(int64_t count, dtype, allocate=empty):
     """An array that starts on a cache line."""
+    if count <= SMALL_TRIANGLE:
+        return allocate(count, dtype)
     memory = allocate(count + 16, dtype)
     cdef int64_t start = -<uintptr_t>address(memory) % 64 // <int64_t>dtype.itemsize
     return memory[start:start + count]
@@ -40,7 +46,7 @@ cdef class Triangle:
     cdef object spare  # a longer array that begins with `values`, and that nothing else has grown into
 
     def __cinit__(self, int64_t size, dtype=float64, values=None, int64_t growth=0):
-        cdef bint single = dtype == float32
+        cdef bint single = dtype is not float64 and dtype == float32
         self.table = &fm_cholesky_f32 if single else &fm_cholesky_f64
         self.dtype = float32 if single else float64
         cdef int64_t room = fm_triangle_room(size, self.table.panel_width)

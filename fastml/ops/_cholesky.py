@@ -26,8 +26,8 @@ def _reals(name: str, values: ArrayLike) -> NDArray[Any]:
     return array
 
 
-def _precision(*arrays: NDArray[Any]) -> np.dtype[Any]:
-    return _SINGLE if all(array.dtype.char == "f" for array in arrays) else _DOUBLE
+def _precision(first: NDArray[Any], second: NDArray[Any] | None = None) -> np.dtype[Any]:
+    return _SINGLE if first.dtype.char == "f" and (second is None or second.dtype.char == "f") else _DOUBLE
 
 
 def _square(name: str, values: ArrayLike) -> NDArray[Any]:

@@ -24,7 +24,7 @@
 enum { FM_TALLEST_BAND = 192 };
 
 static inline int64_t fm_band_height(int64_t size) {
-    return fm_round_up(size < 768 ? 64 : size < 1536 ? 96 : size < 3072 ? 128 : FM_TALLEST_BAND, FM_PANEL);
+    return fm_round_up(size < 768 ? 64 : size < 1536 ? 96 : size < 12288 ? 128 : FM_TALLEST_BAND, FM_PANEL);
 }
 
 /* Of the panel that begins at `column`. */

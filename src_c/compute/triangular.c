@@ -3,23 +3,32 @@
 
 enum { SOLVED_ROWS = 4, STRIP_COLUMNS = FM_TILE_VECTORS * FM_LANES };
 
+#define FOR_EACH_VECTOR                                                                                                \
+    FM_UNROLL                                                                                                          \
+    for (int v = 0; v < width; v++)
+
+/* Takes the rows above out of row i, in some vectors from column j. */
+FM_INLINE void reduce_strip(fm_real *block, int64_t i, int64_t j, int width) {
+    fm_vector sums[FM_TILE_VECTORS];
+    fm_real *row = block + i * FM_PANEL + j;
+    FOR_EACH_VECTOR sums[v] = fm_load(row + v * FM_LANES);
+    for (int64_t k = 0; k < i; k++, block += FM_PANEL)
+        FOR_EACH_VECTOR sums[v] = fm_fma(-fm_splat(block[i]), fm_load(block + j + v * FM_LANES), sums[v]);
+    FOR_EACH_VECTOR fm_store(row + v * FM_LANES, sums[v]);
+}
+
 int64_t FM_LOOP(factorise_block)(fm_real *block, int64_t size) {
     for (int64_t i = 0; i < size; i++) {
-        fm_real *row = block + i * FM_PANEL, root = 0, inverse = 0;
-        int64_t first = i / FM_LANES * FM_LANES;
-        for (int64_t j = 0; j < first; j += FM_LANES) fm_store(row + j, fm_splat(0));
+        /* A whole strip takes no longer than one vector, which waits for each addition. */
+        int64_t first = i / STRIP_COLUMNS * STRIP_COLUMNS;
+        for (int64_t j = first; j < size; j += STRIP_COLUMNS) reduce_strip(block, i, j, FM_TILE_VECTORS);
+        fm_real *row = block + i * FM_PANEL, pivot = row[i];
+        if (!(pivot > 0 && pivot < INFINITY)) return i;
+        fm_real root = FM_BY_PRECISION(sqrtf, sqrt)(pivot), inverse = 1 / root;
         for (int64_t j = first; j < size; j += FM_LANES) {
-            fm_vector sum = fm_load(row + j);
-            for (const fm_real *above = block; above < row; above += FM_PANEL)
-                sum = fm_fma(fm_splat(-above[i]), fm_load(above + j), sum);
-            if (j == first) {
-                fm_real pivot = sum[i - first];
-                if (!(pivot > 0 && pivot < INFINITY)) return i;
-                root = FM_BY_PRECISION(sqrtf, sqrt)(pivot), inverse = 1 / root;
-            }
             fm_bits column = fm_lane_numbers() + (fm_lane_bits)(j - i);
-            fm_store(row + j,
-                     fm_select(column > 0, sum * inverse, fm_select(column == 0, fm_splat(root), fm_splat(0))));
+            fm_vector diagonal = fm_select(column == 0, fm_splat(root), fm_splat(0));
+            fm_store(row + j, fm_select(column > 0, fm_load(row + j) * inverse, diagonal));
         }
     }
     return size;
@@ -29,10 +38,6 @@ int64_t FM_LOOP(factorise_block)(fm_real *block, int64_t size) {
 FM_INLINE fm_vector load_unknowns(const fm_real *from, int v, int vectors) {
     return vectors ? fm_load(from + v * FM_LANES) : fm_splat(*from);
 }
-
-#define FOR_EACH_VECTOR                                                                                                \
-    FM_UNROLL                                                                                                          \
-    for (int v = 0; v < width; v++)
 
 FM_INLINE void solve_rows(fm_substitution s, int64_t first, int rows, int vectors) {
     int width = vectors ? vectors : 1;
