@@ -128,6 +128,8 @@ WORKLOADS = (
     Workload("gp/fit-california", "california", 1500, GP_REGRESSOR, RBF_8, metric=LIKELIHOOD),
     Workload("gp/fit-small", "friedman", 150, GP_REGRESSOR, RBF_10, metric=LIKELIHOOD),
     Workload("gp/fit-matern", "friedman", 800, GP_REGRESSOR, MATERN_10, metric=LIKELIHOOD),
+    Workload("gp/fit-labels", "clusters", 1100, GP_REGRESSOR, _noisy(RBF([1.0] * 6)), metric=LIKELIHOOD),
+    Workload("gp/fit-letter", "letter", 600, GP_REGRESSOR, _noisy(Matern([1.0] * 16, nu=2.5)), metric=LIKELIHOOD),
     Workload("gp/predict-std-500", "california", 500, GP_REGRESSOR, FIXED_8, task="predict-std", metric="r2"),
     Workload("gp/predict-std-2000", "california", 2000, GP_REGRESSOR, FIXED_8, task="predict-std", metric="r2"),
     Workload("gp/one-300", "california", 300, GP_REGRESSOR, FIXED_8, task="predict-row-std", metric="r2"),

@@ -13,7 +13,7 @@ from fastml._core import native
 from fastml._parameters import AT_LEAST_ONE, NONE, Rule, check_parameters
 from fastml._types import Data, Floats, Seed
 from fastml.gaussian_process._likelihood import ExactLikelihood, Observations, Solution, extend, require_triangles
-from fastml.gaussian_process._optimise import Likelihood
+from fastml.gaussian_process._optimise import Descent, Likelihood
 from fastml.gaussian_process._predictor import ProcessPredictor
 from fastml.gaussian_process._prior import Prior, Sites, make_prior
 from fastml.gaussian_process._process import SHARED_DOCS, ExactProcess, read_samples
@@ -105,7 +105,7 @@ class GaussianProcessRegressor(Regression, ExactProcess):
         prior = make_prior(kernel, X)
         likelihood = ExactLikelihood(job, prior, prior.sites(observed.X), y, observed.noise)
         if optimises:
-            self._optimise(job, kernel, likelihood)
+            self._optimise(job, kernel, likelihood, descent=Descent(floor=likelihood.of_pure_noise()))
         solution = likelihood.solve(make_prior(kernel, X))
         self._adopt(observed, solution, kernel_=kernel, _factored_kernel=deepcopy(kernel), _normalises=self.normalize_y)
 

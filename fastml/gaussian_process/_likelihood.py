@@ -81,6 +81,12 @@ class ExactLikelihood:
         self._root_targets = np.full(len(y), math.sqrt(self._targets.shape[1]))
         self._work = native.Triangle(len(y))
 
+    def of_pure_noise(self) -> float:
+        """A little over the most that a model can reach if it takes the targets for a constant plus noise."""
+        with np.errstate(all="ignore"):
+            variance, size = float(self._targets.var(axis=0).mean()), self._targets.size
+        return 1 - size * (math.log(variance) + 1) / 2 - gaussian_constant(size) if variance > 0 else -math.inf
+
     def solve(self, prior: Prior) -> Solution:
         job = self._job
         for factor, jitter in factors(

@@ -33,6 +33,8 @@ class Descent(NamedTuple):
     max_iter: int = 15000
     # Its first step is the whole gradient, which on many rows leaps to the bounds, and often to a model of pure noise.
     starts_gently: bool = False
+    # The likelihood of such a model. If no search does better, the first is repeated with a gentle start.
+    floor: float = -math.inf
 
 
 class _OutOfTimeError(Exception):
@@ -68,7 +70,11 @@ class Search:
                     theta, loss = optimizer(self._loss, start, bounds=self._bounds)
                     found.append(Optimum(np.asarray(theta, dtype=np.float64), loss))
                 else:
-                    found.append(self._descend(start))
+                    found.append(self._descend(start, self._descent.starts_gently))
+            if not callable(optimizer) and -min(optimum.loss for optimum in found) < self._descent.floor:
+                again = self._descend(starts[0], gently=True)
+                if -again.loss > self._descent.floor:
+                    found.append(again)
         except _OutOfTimeError:
             assert self._best
             found = [self._best._replace(shortfall="max_time ran out. It has the best hyperparameters so far.")]
@@ -88,9 +94,9 @@ class Search:
         self._job.report((self._finished + 1 - (1 - _PROGRESS) ** self._evaluations) / self._starts)
         return (-value, -slope) if eval_gradient else -value
 
-    def _descend(self, start: Floats) -> Optimum:
+    def _descend(self, start: Floats, gently: bool) -> Optimum:
         too_far, unit = math.inf, 1.0
-        if self._descent.starts_gently:
+        if gently:
             unit = max(1, abs(self._loss(start)[1]).max()) ** -0.5
 
         def loss(point: Floats) -> tuple[float, Floats]:

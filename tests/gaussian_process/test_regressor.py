@@ -13,6 +13,7 @@ from process_reference import KERNELS, LENGTHS, ROUGH, OwnRBF, SharedLetters, as
 from reference import wavy
 from scipy.optimize import minimize
 from sklearn.base import clone
+from sklearn.datasets import make_friedman1
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import fastml
@@ -96,6 +97,13 @@ def test_the_fitted_likelihood_is_no_lower_than_scikit_learns(name, restarts):
     ours, theirs = both(*wavy(80, 3), KERNELS[name], **options)
     assert ours.log_marginal_likelihood_value_ > theirs.log_marginal_likelihood_value_ - 1e-5
     assert_close(ours.log_marginal_likelihood(), theirs.log_marginal_likelihood(ours.kernel_.theta))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_search_that_finds_only_noise_is_repeated_gently():
+    X, y = make_friedman1(300, noise=1, random_state=0)
+    ours, theirs = both(X, y, 1.0 * RBF(np.ones(10)) + WhiteKernel(0.1), optimizer="fmin_l_bfgs_b")
+    assert ours.log_marginal_likelihood_value_ > theirs.log_marginal_likelihood_value_ + 100
 
 
 def test_a_users_optimiser_and_a_warm_start():
