@@ -71,10 +71,11 @@ class Laplace:
                 if size < _ROUNDING or reached >= value - 1e-12 * abs(value):
                     weights, latent, value = weights + share * step, latent + share * move, reached
                     break
-            else:  # with a definite kernel, a short enough step always climbs
-                self._factorise(None)
-                factor = self._factorise(roots)
-                break
+            else:
+                if centre is latent:  # with a definite kernel, a short enough Newton step always climbs
+                    self._factorise(None)
+                    factor = self._factorise(roots)
+                    break
             centre = latent
             if size < _TOLERANCE or previous / 2 < size < _ROUNDING:
                 size = 0

@@ -75,3 +75,10 @@ def test_an_indefinite_kernel_that_stalls_the_search_for_the_mode_is_named():
     X = np.random.default_rng(0).uniform(0, 5, (60, 2))
     with pytest.raises(np.linalg.LinAlgError, match="indefinite"):
         GaussianProcessClassifier(ExpSineSquared(2, 5), optimizer=None).fit(X, np.sin(X[:, 0]) > 0)
+
+
+def test_a_guess_that_points_downhill_is_dropped():
+    X, y = np.zeros((55, 1)), np.arange(55) < 30
+    cold, warm = (GaussianProcessClassifier(warm_start=True).fit(X, y) for _ in range(2))
+    warm.base_estimator_.f_cached = 10.0 * y
+    assert_close(warm.fit(X, y).predict_proba(X), cold.predict_proba(X))
