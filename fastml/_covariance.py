@@ -10,7 +10,7 @@ import numpy as np
 
 from fastml._core import native
 from fastml._parameters import COUNT, FINITE, NON_NEGATIVE, one_of
-from fastml._samples import check_finite, count_rows, densified, take_rows
+from fastml._samples import check_finite, count_rows, densified, is_numeric, take_rows
 from fastml._types import Data, Floats, Indices, Matrix
 
 
@@ -110,7 +110,7 @@ def takes_any_samples(kernel: object, X: Data) -> bool:
     if isinstance(X, (list, tuple)):
         with suppress(ValueError):  # ragged
             X = np.asarray(X)
-    return not (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "fiub")
+    return not is_numeric(X)
 
 
 class Covariance:

@@ -14,21 +14,29 @@ _SMALL_ARRAY = 10_000
 _AMPLE = 4  # times the size of a copy
 
 
-def _has_finite_sum(values: Data) -> bool:
-    """This test takes no memory, but longer than a small array is worth."""
-    if values.size < _SMALL_ARRAY:
-        return False
-    with np.errstate(all="ignore"):
-        return bool(np.isfinite(values.sum()))
+def all_finite(values: Data) -> bool:
+    if values.size >= _SMALL_ARRAY:  # a sum takes no memory, but longer to set up
+        with np.errstate(all="ignore"):
+            if np.isfinite(values.sum()):
+                return True
+    return bool(np.count_nonzero(np.isfinite(values)) == values.size)
 
 
 def check_finite(X: Matrix, name: str = "X") -> None:
     """For input that the core may not read in full."""
     values = X if isinstance(X, np.ndarray) else X.data
-    if values.dtype.kind in "iub":
-        return
-    if not (_has_finite_sum(values) or np.count_nonzero(np.isfinite(values)) == values.size):
+    if values.dtype.kind not in "iub" and not all_finite(values):
         raise ValueError(f"Input {name} contains NaN or infinity. Drop those rows, or fill them in with an imputer.")
+
+
+def is_numeric(X: Data) -> bool:
+    return isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "fiub"
+
+
+def runs_of(size: int, length: float, multiple: int = 1) -> list[slice]:
+    """Slices that cover `size` rows. Each but the last is `length` long, rounded down to at least one `multiple`."""
+    step = multiple * max(1, int(length / multiple))
+    return [slice(start, min(size, start + step)) for start in range(0, size, step)]
 
 
 def take_rows(X: Data, rows: Indices) -> Data:

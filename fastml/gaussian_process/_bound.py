@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._core import native
+from fastml._samples import all_finite, runs_of
 from fastml._types import Data, Floats
 from fastml.gaussian_process._factor import JITTERS, OVERFLOW, factors, gaussian_constant, half_log_determinant
 from fastml.gaussian_process._prior import NativePrior, Prior, Sites
@@ -45,7 +46,7 @@ class Block(NamedTuple):
 
 def factorise_inducing(job: native.Job, prior: Prior, sites: Sites) -> tuple[native.Triangle, float]:
     matrix = prior.matrix(job, sites, sites)
-    if not np.isfinite(matrix).all():
+    if not all_finite(matrix):
         raise native.NotFiniteResultError("The kernel's values overflowed. Scale the features to about 1.")
     return next(factors(job, lambda: native.Triangle(len(matrix)).load(job, matrix), _INDUCING_JITTERS))
 
@@ -73,7 +74,7 @@ class Bound:
     def _blocks(self, prior: Prior, anchors: Sites, factor: native.Triangle) -> Iterator[Block]:
         job, step = self._job, max(_LEAST_BLOCK_ROWS, _BLOCK_VALUES // factor.size)
         posterior = prior.posterior(anchors, np.zeros((factor.size, 1)), factor)
-        for rows in (slice(start, start + step) for start in range(0, len(self._X), step)):
+        for rows in runs_of(len(self._X), step):
             sites = prior.sites(self._X[rows])
             variances = prior.diagonal(job, sites, noisy=False)
             noise = (prior.diagonal(job, sites) - variances).clip(0) + self._noise[rows]

@@ -7,12 +7,10 @@ import numpy as np
 from sklearn.gaussian_process.kernels import Kernel
 
 from fastml._core import native
+from fastml._samples import is_numeric, runs_of
 from fastml._types import Data, Floats
-from fastml.gaussian_process._python_prior import PythonPrior
+from fastml.gaussian_process._python_prior import DIAGONAL_ROWS, PythonPrior
 from fastml.kernels import DifferentiableCovariance, compile_differentiable
-
-# Of a block whose diagonal alone is wanted.
-_DIAGONAL_ROWS = 64
 
 
 class NativePrior:
@@ -91,22 +89,15 @@ class NativePrior:
             sites = self.sites(X[:1])
             return self.cross_gradient(job, sites, None if noisy else sites, np.array([[weights.sum()]]), False)[0], 0.0
         parts = []
-        for start in range(0, len(X), _DIAGONAL_ROWS):
-            sites, block = (
-                self.sites(X[start : start + _DIAGONAL_ROWS]),
-                np.diag(weights[start : start + _DIAGONAL_ROWS]),
-            )
-            parts.append(self.cross_gradient(job, sites, None if noisy else sites, block, moves))
+        for run in runs_of(len(X), DIAGONAL_ROWS):
+            sites = self.sites(X[run])
+            parts.append(self.cross_gradient(job, sites, None if noisy else sites, np.diag(weights[run]), moves))
         in_theta, in_samples = zip(*parts, strict=True)
         return np.sum(in_theta, axis=0), 2 * np.vstack(in_samples)
 
 
 Prior = NativePrior | PythonPrior
 Sites = Any
-
-
-def is_numeric(X: Data) -> bool:
-    return bool(X.ndim == 2 and X.dtype.kind in "fiub")
 
 
 def make_prior(kernel: Kernel, X: Data) -> Prior:

@@ -8,26 +8,23 @@ import numpy as np
 from sklearn.gaussian_process.kernels import Kernel
 
 from fastml._core import native
-from fastml._samples import check_finite
+from fastml._samples import all_finite, check_finite, runs_of
 from fastml._types import Data, Floats
 
 # The most values to ask for at once. A gradient in blocks takes twice the kernel's time, so a whole one may be larger.
 _BLOCK_VALUES, _WHOLE_GRADIENT_VALUES = 1 << 20, 1 << 23
-_DIAGONAL_ROWS = 64
+
+# Of a block whose diagonal alone is wanted.
+DIAGONAL_ROWS = 64
 
 
 def _checked(values: Any, *shape: int) -> Floats:
     array = np.asarray(values, dtype=np.float64)
     if array.shape != shape:
         raise ValueError(f"The kernel returned shape {array.shape}, where {shape} was needed.")
-    if not np.isfinite(array).all():
+    if not all_finite(array):
         raise native.NotFiniteResultError("The kernel returned NaN or infinity. Check it, and scale the features.")
     return array
-
-
-def _runs(size: int, length: float, multiple: int = 1) -> list[slice]:
-    step = multiple * max(1, int(length / multiple))
-    return [slice(start, min(size, start + step)) for start in range(0, size, step)]
 
 
 def _panels(triangle: native.Triangle, columns: slice) -> Iterator[tuple[slice, Floats]]:
@@ -72,7 +69,7 @@ class PythonPrior:
         if self._differentiating and size * size * (1 + self.n_dims) <= _WHOLE_GRADIENT_VALUES:
             values, self._derivatives = self._kernel(X, eval_gradient=True)
             return out.load(job, _checked(values, size, size))
-        for run in _runs(size, _BLOCK_VALUES / size, out.panel_width):
+        for run in runs_of(size, _BLOCK_VALUES / size, out.panel_width):
             corner = _checked(self._kernel(X[run]), *2 * [run.stop - run.start])
             strip = np.vstack([self.matrix(job, X[: run.start], X[run]), corner]) if run.start else corner
             for place, panel in _panels(out, run):
@@ -86,7 +83,7 @@ class PythonPrior:
     def diagonal(self, job: native.Job, X: Data, noisy: bool = True) -> Floats:
         if noisy:
             return _checked(self._kernel.diag(X), len(X))
-        return np.concatenate([self.matrix(job, X[run], X[run]).diagonal() for run in _runs(len(X), _DIAGONAL_ROWS)])
+        return np.concatenate([self.matrix(job, X[run], X[run]).diagonal() for run in runs_of(len(X), DIAGONAL_ROWS)])
 
     def posterior(
         self,
@@ -108,7 +105,7 @@ class PythonPrior:
         if self._derivatives is not None:
             return weigh(inverse.store(job, mirrored=True), slice(None), slice(None), self._derivatives)
         # A kernel differentiates only its matrix for one set of samples, so two runs of them are joined.
-        runs = _runs(len(X), (_BLOCK_VALUES / (1 + self.n_dims)) ** 0.5, inverse.panel_width)
+        runs = runs_of(len(X), (_BLOCK_VALUES / (1 + self.n_dims)) ** 0.5, inverse.panel_width)
         total = np.zeros(self.n_dims)
         for number, columns in enumerate(runs):
             strip = _columns(inverse, columns)
@@ -131,7 +128,7 @@ class PythonPosterior(NamedTuple):
     doubt: native.Triangle | None
 
     def predict(self, job: native.Job, points: Data, variance: bool = False, whiten: bool = False) -> tuple[Any, ...]:
-        runs = _runs(len(points), max(_DIAGONAL_ROWS, _BLOCK_VALUES / len(self.X)))
+        runs = runs_of(len(points), max(DIAGONAL_ROWS, _BLOCK_VALUES / len(self.X)))
         parts = zip(*(self._predict_block(job, points[run], variance, whiten) for run in runs), strict=True)
         return tuple(None if part[0] is None else np.concatenate(part) for part in parts)
 

@@ -14,10 +14,11 @@ from fastml._base import check_targets
 from fastml._core import native
 from fastml._memory import require_memory
 from fastml._parameters import BOOLEAN, COUNT, Rule, check_parameters
+from fastml._samples import is_numeric
 from fastml._types import Data, Floats, Seed
 from fastml.gaussian_process._factor import JITTERS, factors
 from fastml.gaussian_process._predictor import ProcessPredictor, WatchedKernel, as_doubles
-from fastml.gaussian_process._prior import Prior, Sites, is_numeric
+from fastml.gaussian_process._prior import Prior, Sites
 from fastml.gaussian_process._process import RULES, Process, read_samples
 from fastml.gaussian_process._slopes import find_slopes
 from fastml.gaussian_process._targets import NOISE_RULES, Scaling, normalised

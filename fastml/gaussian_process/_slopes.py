@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastml._core import native
+from fastml._samples import runs_of
 from fastml._types import Floats
 from fastml.gaussian_process._predictor import ProcessPredictor
 from fastml.gaussian_process._prior import NativePrior
@@ -58,5 +59,5 @@ def find_slopes(job: native.Job, predictor: ProcessPredictor, X: Floats) -> tupl
     if not (isinstance(prior, NativePrior) and prior.knows_slopes):
         return _differences(job, predictor, X.astype(np.float64))
     rows = max(256, _BLOCK_VALUES // predictor.factor.size)
-    parts = [_exact_slopes(job, predictor, prior, X[start : start + rows]) for start in range(0, len(X), rows)]
+    parts = [_exact_slopes(job, predictor, prior, X[run]) for run in runs_of(len(X), rows)]
     return parts[0] if len(parts) == 1 else tuple(map(np.concatenate, zip(*parts, strict=True)))

@@ -13,13 +13,13 @@ from fastml._base import sharing_docs, warn_of_shortfall
 from fastml._core import native
 from fastml._memory import require_memory
 from fastml._parameters import AT_LEAST_ONE, BOOLEAN, Rule
-from fastml._samples import check_finite, spaced_rows
+from fastml._samples import check_finite, is_numeric, spaced_rows
 from fastml._types import Data, Floats, Seed
 from fastml.gaussian_process._bound import Bound, factorise_inducing
 from fastml.gaussian_process._factor import OVERFLOW
 from fastml.gaussian_process._optimise import Descent
 from fastml.gaussian_process._predictor import ProcessPredictor
-from fastml.gaussian_process._prior import Prior, is_numeric, make_prior
+from fastml.gaussian_process._prior import Prior, make_prior
 from fastml.gaussian_process._process import SHARED_DOCS
 from fastml.gaussian_process._regression import REGRESSION_DOCS, Regression
 from fastml.gaussian_process._targets import noise_for

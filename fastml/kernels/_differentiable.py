@@ -50,7 +50,9 @@ class _Translation(Translation):
             leaf_term(kernel)
             term = leaf_term(sk.ExpSineSquared(kernel.length_scale, kernel.periodicity))
             for i, column in enumerate(self.columns[source]):
-                self.terms += [term._replace(source=self._pick(np.array([column]))), Term(Kind.PRODUCT)][: 1 + (i > 0)]
+                self.terms.append(term._replace(source=self._pick(np.array([column]))))
+                if i > 0:
+                    self.terms.append(Term(Kind.PRODUCT))
         else:
             super().add_leaf(kernel, source)
             if self.terms[-1].column_scales is not None and type(kernel) not in (sk.RBF, sk.Matern):

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from fastml._core import native
 from fastml._engine import Reals
 from fastml._parameters import RUN_RULES, check_parameters
-from fastml._samples import check_finite
+from fastml._samples import all_finite, check_finite
+from fastml.ops._out import check_out
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
@@ -53,15 +54,8 @@ def _factor(job: native.Job, L: NDArray[Any], dtype: np.dtype[Any], growth: int 
     return factor
 
 
-def _check_out(out: Reals | None, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-    if out is not None and not (
-        isinstance(out, np.ndarray) and (out.shape, out.dtype) == (shape, dtype) and out.flags.writeable
-    ):
-        raise ValueError(f"out must be a writable {dtype} array of shape {shape}.")
-
-
 def _check_result(values: Reals) -> None:
-    if np.count_nonzero(np.isfinite(values)) < values.size:
+    if not all_finite(values):
         raise np.linalg.LinAlgError("The result overflowed: the matrix is too near to singular for this precision.")
 
 
@@ -103,7 +97,7 @@ def cholesky(a: ArrayLike, *, out: Reals | None = None, n_jobs: int | None = Non
     """
     job, matrix = _job("cholesky", n_jobs), _square("a", a)
     dtype = _precision(matrix)
-    _check_out(out, matrix.shape, dtype)
+    check_out(out, matrix.shape, dtype)
     triangle = _packed(job, "a", matrix, dtype)
     _check_definite(triangle.factorise(job), len(matrix))
     return triangle.store(job, out)
@@ -123,7 +117,7 @@ def cho_solve(L: ArrayLike, b: ArrayLike, *, out: Reals | None = None, n_jobs: i
     if sides.ndim not in (1, 2) or len(sides) != len(matrix):
         raise ValueError(f"b must be a vector or a matrix of {len(matrix)} rows, but its shape is {sides.shape}.")
     dtype = _precision(matrix, sides)
-    _check_out(out, sides.shape, dtype)
+    check_out(out, sides.shape, dtype)
     solution = sides.astype(dtype)
     check_finite(solution, "b")
     _factor(job, matrix, dtype).solve(job, solution if solution.ndim == 2 else solution[:, None])
@@ -147,7 +141,7 @@ def cho_inverse(L: ArrayLike, *, out: Reals | None = None, n_jobs: int | None = 
     """
     job, matrix = _job("cho_inverse", n_jobs), _square("L", L)
     dtype = _precision(matrix)
-    _check_out(out, matrix.shape, dtype)
+    check_out(out, matrix.shape, dtype)
     inverse = _factor(job, matrix, dtype).invert(job)
     _check_result(inverse.diagonal())
     return inverse.store(job, out, mirrored=True)
@@ -177,7 +171,7 @@ def cholesky_append(L: ArrayLike, rows: ArrayLike, *, out: Reals | None = None, 
     if added.shape != (len(added), size):
         raise ValueError(f"rows must have shape (k, {len(matrix)} + k), but its shape is {np.shape(rows)}.")
     dtype = _precision(matrix, added)
-    _check_out(out, (size, size), dtype)
+    check_out(out, (size, size), dtype)
     check_finite(added := np.tril(added.astype(dtype), len(matrix)), "rows")
     grown, definite = _factor(job, matrix, dtype, len(added)).extended(job, added)
     _check_definite(definite, size)

@@ -11,6 +11,7 @@ from fastml._core import native
 from fastml._engine import Direction, LayerKind, LayerSpec, Reals, Shape, precision_of
 from fastml._parameters import COUNT, NONE, RUN_RULES, Rule, check_parameters, is_list_of
 from fastml._windows import LENGTHS, PADDINGS, Pair, window_spec
+from fastml.ops._out import check_out
 
 _RULES = {
     "kernel_size": LENGTHS,
@@ -109,9 +110,8 @@ def conv2d(
     """
     x, weights = _read("conv2d", locals(), "x", "weights")
     spec, shape = _convolution(x.shape, weights.shape, stride, padding, dilation)
+    check_out(out, shape, x.dtype)
     out = np.empty(shape, x.dtype) if out is None else out
-    if not (isinstance(out, np.ndarray) and out.shape == shape and out.dtype == x.dtype and out.flags.writeable):
-        raise ValueError(f"out must be a writeable {x.dtype} array of shape {shape}.")
     if out.flags.carray and not (np.may_share_memory(out, x) or np.may_share_memory(out, weights)):
         return native.apply_layer(Direction.FORWARD, spec, x.shape, out, n_jobs, x, weights)
     out[...] = native.apply_layer(Direction.FORWARD, spec, x.shape, np.empty(shape, x.dtype), n_jobs, x, weights)

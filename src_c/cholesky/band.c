@@ -51,8 +51,7 @@ static int64_t count_squares(const fm_band_update *update, int64_t top) {
 static fm_status add_square(void *state, int64_t task, int worker) {
     const fm_band_update *update = state;
     (void)worker;
-    int64_t size = update->band.target.size, side = fm_band_height(update->band.target.size), top = update->top,
-            across = task;
+    int64_t size = update->band.target.size, side = fm_band_height(size), top = update->top, across = task;
     for (int64_t squares = count_squares(update, top); across >= squares; across -= squares--) top += side;
     int64_t first = top + across * side;
     for (int64_t column = first; column < fm_min(size, first + side); column += FM_PANEL)
