@@ -1,3 +1,6 @@
+from libc.math cimport log
+
+
 cdef extern from "cholesky/cholesky.h" nogil:
     ctypedef struct fm_triangle:
         void *values
@@ -103,6 +106,16 @@ cdef class Triangle:
         result = empty(self.view.size, float64)
         self.table.visit_diagonal(self.view, NULL, 0, <double *>address(result))
         return result
+
+    def log_determinant(self):
+        """Of a factor, so half that of its matrix."""
+        diagonal = self.diagonal()
+        cdef const double *entries = <double *>address(diagonal)
+        cdef double total = 0
+        cdef int64_t i
+        for i in range(self.view.size):
+            total += log(entries[i])
+        return total
 
     def add_to_diagonal(self, added):
         """One number, or an array of them."""

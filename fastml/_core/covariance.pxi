@@ -1,4 +1,5 @@
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.string cimport memcpy
 
 
 cdef extern from "covariance/covariance.h" nogil:
@@ -108,7 +109,7 @@ cdef class Kernel:
     cdef Py_ssize_t columns  # that have scales
     cdef object column_scales
 
-    def __cinit__(self, tuple terms not None, bint exact=False):
+    def __init__(self, tuple terms not None, bint exact=False):
         cdef fm_term *views = <fm_term *>allocate(len(terms) * sizeof(fm_term))
         self.view = fm_kernel(views, len(terms), exact)
         self.terms, self.scaled_terms = terms, []
@@ -129,8 +130,11 @@ cdef class Kernel:
 
     def scaled(self, const double[::1] factors not None):
         """A kernel with each parameter multiplied by its factor. See fm_count_parameters."""
-        cdef Kernel other = Kernel.__new__(Kernel, self.terms, self.view.exact)
-        cdef fm_term *term = <fm_term *>other.view.terms
+        cdef Kernel other = Kernel.__new__(Kernel)
+        other.terms, other.scaled_terms, other.columns = self.terms, self.scaled_terms, self.columns
+        cdef fm_term *term = <fm_term *>allocate(self.view.count * sizeof(fm_term))
+        memcpy(term, self.view.terms, self.view.count * sizeof(fm_term))
+        other.view = fm_kernel(term, self.view.count, self.view.exact)
         cdef const double *slots = vector_of(factors, FM_SLOTS * self.view.count + self.columns)
         cdef const double *column_factors = slots + FM_SLOTS * self.view.count
         other.column_scales = empty(self.columns, float64)

@@ -12,7 +12,7 @@ import numpy as np
 from fastml._core import native
 from fastml._samples import all_finite, runs_of
 from fastml._types import Data, Floats
-from fastml.gaussian_process._factor import JITTERS, OVERFLOW, factors, gaussian_constant, half_log_determinant
+from fastml.gaussian_process._factor import JITTERS, OVERFLOW, factors, gaussian_constant
 from fastml.gaussian_process._prior import NativePrior, Prior, Sites
 
 _BLOCK_VALUES, _LEAST_BLOCK_ROWS = 1 << 19, 512
@@ -103,7 +103,7 @@ class Bound:
         doubt, _ = next(factors(job, products.add_to_diagonal(1).copy))
         weights = doubt.solve(job, projected.copy())
         fit -= (projected * weights).sum()
-        bound = -fit / 2 - targets * (penalty / 2 + half_log_determinant(doubt) + gaussian_constant(rows))
+        bound = -fit / 2 - targets * (penalty / 2 + doubt.log_determinant() + gaussian_constant(rows))
         return Summary(factor, jitter, doubt, weights, float(bound), fit / (rows * targets))
 
     def _gradient(self, prior: NativePrior, inducing: Floats, summary: Summary, moves: bool) -> Floats:

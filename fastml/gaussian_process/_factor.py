@@ -42,9 +42,5 @@ def factors(
         )
 
 
-def half_log_determinant(factor: native.Triangle) -> float:
-    return float(np.log(factor.diagonal()).sum())
-
-
 def gaussian_constant(size: int) -> float:
     return size * math.log(2 * math.pi) / 2

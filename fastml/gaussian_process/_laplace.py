@@ -10,7 +10,7 @@ from scipy.special import expit, log_expit
 
 from fastml._core import native
 from fastml._types import Floats, Indices
-from fastml.gaussian_process._factor import factors, half_log_determinant
+from fastml.gaussian_process._factor import factors
 from fastml.gaussian_process._prior import Prior, Sites
 
 # Of a Newton step in the latent values. Below the second, a step that has stopped shrinking is only rounding.
@@ -81,7 +81,7 @@ class Laplace:
                 size = 0
                 break
         self.guess = latent
-        return Mode(latent, roots, factor, value - half_log_determinant(factor), size)
+        return Mode(latent, roots, factor, value - factor.log_determinant(), size)
 
     def __call__(self, theta: Floats, gradient: bool) -> tuple[float, Floats | None]:
         prior = self._prior.at(theta, gradient)

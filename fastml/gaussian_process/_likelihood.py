@@ -8,7 +8,7 @@ import numpy as np
 from fastml._core import native
 from fastml._memory import require_memory
 from fastml._types import Data, Floats
-from fastml.gaussian_process._factor import OVERFLOW, factors, gaussian_constant, half_log_determinant
+from fastml.gaussian_process._factor import OVERFLOW, factors, gaussian_constant
 from fastml.gaussian_process._prior import Prior, Sites
 from fastml.gaussian_process._targets import Scaling
 
@@ -41,7 +41,7 @@ def solve(job: native.Job, factor: native.Triangle, jitter: float, targets: Floa
     fit = float(np.einsum("ij,ij->", targets, weights))
     if not math.isfinite(fit):
         raise native.NotFiniteResultError(OVERFLOW)
-    likelihood = -fit / 2 - targets.shape[1] * (half_log_determinant(factor) + gaussian_constant(factor.size))
+    likelihood = -fit / 2 - targets.shape[1] * (factor.log_determinant() + gaussian_constant(factor.size))
     return Solution(factor, jitter, weights, likelihood)
 
 

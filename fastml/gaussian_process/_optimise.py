@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,7 +51,7 @@ def guarded(likelihood: Likelihood, theta: Floats, gradient: bool) -> tuple[floa
         value, slope = -math.inf, None
     if slope is None:
         slope = np.zeros(len(theta))
-    return (value, slope) if math.isfinite(value + slope.sum()) else (-math.inf, np.zeros(len(theta)))
+    return (value, slope) if math.isfinite(sum(slope.tolist(), value)) else (-math.inf, np.zeros(len(theta)))
 
 
 class Search:
@@ -99,18 +100,21 @@ class Search:
         if gently:
             unit = max(1, abs(self._loss(start)[1]).max()) ** -0.5
 
-        def loss(point: Floats) -> tuple[float, Floats]:
+        # SciPy asks for the loss and then for its gradient, and takes far longer to remember the pair than this does.
+        @lru_cache(maxsize=1)
+        def loss(point: bytes) -> tuple[float, Floats]:
             """The line search can't back away from infinity, so it gets a loss well above the first."""
             nonlocal too_far
-            value, slope = self._loss(point * unit)
+            value, slope = self._loss(np.frombuffer(point) * unit)
             if too_far == math.inf:
                 too_far = value + 10 * abs(value) + 1
             return too_far if value == math.inf else value, slope * unit
 
         with serial_blas():
             point, value, report = fmin_l_bfgs_b(
-                loss,
+                lambda point: loss(point.tobytes())[0],
                 start / unit,
+                lambda point: loss(point.tobytes())[1],
                 bounds=(self._bounds / unit).tolist(),
                 pgtol=1e-5 * unit,
                 maxiter=self._descent.max_iter,

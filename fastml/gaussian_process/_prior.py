@@ -28,12 +28,12 @@ class NativePrior:
 
     def at(self, theta: Floats, differentiating: bool = False) -> "NativePrior":
         origin, matrix = self._covariance.linear_map
-        if not math.isfinite(origin.sum()):  # no factor moves a hyperparameter from zero
+        if not math.isfinite(sum(origin.tolist())):  # no factor moves a hyperparameter from zero
             covariance = compile_differentiable(self._kernel.clone_with_theta(theta), self._n_features)
             assert covariance
             return NativePrior(self._kernel, covariance, self._n_features)
         moved = NativePrior(self._kernel, self._covariance, self._n_features)
-        moved._native = self._covariance.kernel.scaled(np.exp(matrix @ (theta - origin)))
+        moved._native = self._covariance.kernel.scaled(np.exp(matrix.dot(theta - origin)))
         return moved
 
     def fill(self, job: native.Job, sites: native.Samples, out: native.Triangle) -> native.Triangle:
@@ -69,7 +69,7 @@ class NativePrior:
     ) -> Floats:
         """In theta, for the weights left right' - diag(scales) inverse diag(scales)."""
         found = native.symmetric_gradient(job, self._native, sites, left, right, inverse, scales)
-        return found @ self._covariance.linear_map[1]
+        return found.dot(self._covariance.linear_map[1])
 
     def cross_gradient(
         self, job: native.Job, left: native.Samples, right: native.Samples | None, weights: Floats, moves: bool
