@@ -1,17 +1,5 @@
-compiler = meson.get_compiler('c')
+subdir('runtime')
 core_includes = include_directories('.')
-core_dependencies = [compiler.find_library('m', required: false), dependency('threads'), dependency('openmp', required: false)]
-
-# No code reads errno or floating-point traps, and allowing for them keeps loops from being vectorised.
-core_flags = compiler.get_supported_arguments('-fno-math-errno', '-fno-trapping-math', '-fno-version-loops-for-strides')
-
-levels = {'baseline': []}
-if host_machine.cpu_family() == 'x86_64'
-  levels += {
-    'avx2': ['-mavx2', '-mfma'],
-    'avx512': ['-mavx512f', '-mavx512dq', '-mavx512vl', '-mavx512bw', '-mfma', '-mprefer-vector-width=512'],
-  }
-endif
 
 for_each_level = files(
   'compute/activation.c',
@@ -77,19 +65,13 @@ for_each_precision = files(
   'svm/machine.c',
 )
 
-built_once = files(
+built_once = runtime + files(
   'covariance/diagonal.c',
   'covariance/gram.c',
   'covariance/variance.c',
   'gp/cross.c',
   'gp/predictor.c',
   'gp/triangle.c',
-  'runtime/arena.c',
-  'runtime/context.c',
-  'runtime/cpu.c',
-  'runtime/linux.c',
-  'runtime/matrix.c',
-  'runtime/threads.c',
   'svm/audit.c',
   'svm/dual.c',
   'svm/face.c',

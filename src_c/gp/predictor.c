@@ -159,7 +159,7 @@ fm_status fm_gp_predict(fm_context *context, const fm_gp_predictor *predictor, c
     double work = (double)count * (double)size *
                   (predictor->evaluator.cost + (double)(solved + 2 * predictor->posterior.targets));
     int workers = fm_plan_workers(context, work);
-    fm_arena arena = {0};
+    fm_arena arena = fm_arena_within(context->loan);
     prediction job = {context,
                       predictor,
                       points,

@@ -117,7 +117,7 @@ fm_status fm_network_predict(fm_context *context, const fm_network *network, fm_
                              void *out) {
     prediction job = {context, network, inputs, readout, out, .end = network->count - (readout == FM_HIDDEN)};
     divide_work(&job);
-    fm_arena arena = {0};
+    fm_arena arena = fm_arena_within(context->loan);
     job.workspaces = FM_TAKE(&arena, workspace, job.workers);
     job.scratches = FM_TAKE(&arena, fm_real *, job.workers);
     for (int worker = 0; worker < job.workers && !arena.failed; worker++) {

@@ -25,15 +25,31 @@ typedef struct fm_brood {
     fm_arena arenas[];
 } fm_brood;
 
+static char *aligned(char *start) { return start + (-(uintptr_t)start % FM_ALIGNMENT); }
+
 static fm_chunk *new_chunk(size_t bytes) {
     size_t capacity = bytes < SMALLEST_CHUNK ? SMALLEST_CHUNK : bytes;
     fm_chunk *chunk = malloc(sizeof *chunk + FM_ALIGNMENT + capacity);
     if (!chunk) return NULL;
-    char *start = (char *)(chunk + 1);
-    *chunk = (fm_chunk){.start = start + (-(uintptr_t)start % FM_ALIGNMENT), .capacity = capacity};
+    *chunk = (fm_chunk){.start = aligned((char *)(chunk + 1)), .capacity = capacity};
     if (capacity >= HUGE_CHUNK) fm_prefer_huge_pages(chunk->start, capacity);
     ASAN_POISON_MEMORY_REGION(chunk->start, capacity);
     return chunk;
+}
+
+fm_arena fm_arena_within(fm_loan loan) {
+    fm_arena arena = {.borrows = loan.start};
+    if (!arena.borrows || loan.bytes < 2 * FM_ALIGNMENT) return arena;
+    char *header = aligned(loan.start);
+    arena.first = (fm_chunk *)header;
+    *arena.first = (fm_chunk){.start = header + FM_ALIGNMENT, .capacity = loan.bytes - 2 * FM_ALIGNMENT};
+    return arena;
+}
+
+fm_loan fm_arena_rest(const fm_arena *arena) {
+    const fm_chunk *chunk = arena->first;
+    if (!arena->borrows || !chunk) return (fm_loan){0};
+    return (fm_loan){chunk->start + arena->top.used, chunk->capacity - arena->top.used};
 }
 
 /* Moves the top to a spare chunk that holds `bytes`. If none does, a new one replaces the first spare, so that growing
@@ -45,6 +61,8 @@ static bool advance(fm_arena *arena, size_t bytes) {
     fm_chunk *chunk = *link;
     if (chunk) {
         *link = chunk->next;
+    } else if (arena->borrows) {
+        return false;
     } else {
         fm_chunk *outgrown = *spares;
         if (outgrown) *spares = outgrown->next;
@@ -96,7 +114,7 @@ void fm_arena_free(fm_arena *arena) {
         next = brood->next;
         free(brood);
     }
-    for (fm_chunk *chunk = arena->first, *next; chunk; chunk = next) {
+    for (fm_chunk *chunk = arena->first, *next; chunk && !arena->borrows; chunk = next) {
         next = chunk->next;
         free(chunk);
     }

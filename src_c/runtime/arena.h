@@ -13,14 +13,27 @@ typedef struct {
     size_t used;
 } fm_arena_mark;
 
-/* Starts as {0}. */
+/* Memory that a caller lends, at any alignment. */
+typedef struct {
+    char *start;
+    size_t bytes;
+} fm_loan;
+
+/* Starts as {0}, or from fm_arena_within. */
 typedef struct {
     struct fm_chunk *first;
     struct fm_brood *children;
     fm_arena_mark top;          /* assign an earlier value to give back all that was taken since; the pages are kept */
     bool failed;                /* stays set, so a run of allocations needs one check */
+    bool borrows;               /* its one chunk */
     char padding[FM_ALIGNMENT]; /* keeps neighbouring threads' arenas off each other's cache lines */
 } fm_arena;
+
+/* An arena that stays inside the loan; or if that starts at NULL, an ordinary one. */
+fm_arena fm_arena_within(fm_loan loan);
+
+/* What such an arena has not yet taken. */
+fm_loan fm_arena_rest(const fm_arena *arena);
 
 /* Returns NULL, and sets `failed`, when memory runs out. */
 void *fm_arena_take(fm_arena *arena, int64_t count, size_t size);

@@ -13,7 +13,7 @@ void fm_context_open(fm_context *context, int n_jobs, double max_seconds, fm_lis
         .deadline = isinf(max_seconds) ? max_seconds : fm_seconds() + max_seconds,
         .listener = listener,
         .listener_state = state,
-        .calling_thread = &this_thread,
+        .calling_thread = listener ? &this_thread : NULL, /* a thread's first use of it allocates */
         .caller_float_mode = fm_flush_denormals(),
     };
 }

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "runtime/arena.h"
+
 typedef enum {
     FM_OK,
     FM_NO_MEMORY,
@@ -27,6 +29,7 @@ typedef struct {
     double deadline;
     fm_listener listener;
     void *listener_state;
+    fm_loan loan; /* for a prediction on one thread that must not allocate */
 
     const void *calling_thread;
     uint64_t caller_float_mode;

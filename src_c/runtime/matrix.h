@@ -52,7 +52,28 @@ static inline const char *fm_matrix_row_start(const fm_matrix *matrix, int64_t r
 
 static inline double fm_matrix_stored(const fm_matrix *matrix) {
     if (!fm_matrix_is_sparse(matrix)) return (double)matrix->rows * (double)matrix->columns;
-    return (double)fm_matrix_index(matrix, matrix->indptr, matrix->rows);
+    return (double)(fm_matrix_index(matrix, matrix->indptr, matrix->rows) - fm_matrix_index(matrix, matrix->indptr, 0));
+}
+
+static inline fm_matrix fm_matrix_rows(const fm_matrix *matrix, int64_t first, int64_t count) {
+    fm_matrix run = *matrix;
+    run.rows = count;
+    if (fm_matrix_is_sparse(matrix))
+        run.indptr = (const char *)matrix->indptr + first * (matrix->long_indices ? 8 : 4);
+    else
+        run.values += first * matrix->row_stride;
+    return run;
+}
+
+/* In bytes. */
+static inline int64_t fm_dtype_size(fm_dtype dtype) {
+    return 8 >> (dtype - (dtype >= FM_UINT64 ? FM_UINT64 : dtype >= FM_INT64 ? FM_INT64 : FM_FLOAT64));
+}
+
+/* Rows that lie one after another. */
+static inline fm_matrix fm_packed_matrix(const void *values, fm_dtype dtype, int64_t rows, int64_t columns) {
+    return (fm_matrix){
+        values, dtype, rows, columns, columns * fm_dtype_size(dtype), .value_stride = fm_dtype_size(dtype)};
 }
 
 /* Whether a row's stored values lie side by side as `dtype`, which is one of the two float types. */

@@ -138,7 +138,7 @@ fm_status fm_deal_out(fm_context *context, int workers, int64_t count, fm_task t
 
 int fm_plan_workers(fm_context *context, double work) {
     double deserved = work / (context->team ? WORK_TO_SHARE : WORK_TO_WAKE);
-    if (deserved < 2 || !fm_has_openmp() || inside_task) return 1;
+    if (deserved < 2 || context->n_jobs == 1 || !fm_has_openmp() || inside_task) return 1;
     if (!context->team && fm_seconds() < crowded_until) deserved = fm_larger(1, work / WORK_TO_WAIT_FOR);
     if (context->threads == 0) {
         int n_jobs = context->n_jobs == 0 ? -1 : context->n_jobs;

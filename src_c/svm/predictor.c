@@ -171,7 +171,7 @@ fm_status fm_svm_predict(fm_context *context, fm_svm_predictor *predictor, const
     int64_t fitting = fm_max(1, BLOCK_SUMS / (model->groups * model->lines));
     job.block = fm_min(fm_min(BLOCK_SAMPLES, fitting > FM_TILE_HEIGHT ? fitting - fitting % FM_TILE_HEIGHT : fitting),
                        fm_max(1, fm_ceil_divide(rows, workers)));
-    fm_arena arena = {0};
+    fm_arena arena = fm_arena_within(context->loan);
     job.scratch = workers > 1 ? fm_arena_spawn(&arena, workers) : &arena;
     fm_status status = arena.failed
                            ? FM_NO_MEMORY
