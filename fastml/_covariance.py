@@ -120,12 +120,14 @@ class Covariance:
         self, terms: tuple[Term, ...], derivations: tuple[Callable[[Matrix], Matrix], ...] = (), exact: bool = False
     ) -> None:
         self.kernel = native.Kernel(terms, exact)
-        self.derivations = derivations
-        self._reads_all = any(term.kind == Kind.LEAF for term in terms) and not derivations
+        self.terms, self.derivations = terms, derivations
+        # The columns of the data that each derivation picks. None if any of the kernel needs Python.
+        self.picks: list[Indices] | None = None if derivations or terms[0].kind == Kind.CALLBACK else []
+        self.reads_all = any(term.kind == Kind.LEAF for term in terms) and not derivations
 
     def samples(self, X: Data, against: Data = None) -> native.Samples:
         """X as the left operand. `against` is the right one, unless that is X too."""
-        if self._reads_all:
+        if self.reads_all:
             return native.Samples((X,))
         check_finite(X)
         return native.Samples((X, *(derive(X) for derive in self.derivations)))

@@ -1,5 +1,5 @@
 subdir('runtime')
-core_includes = include_directories('.')
+core_includes = include_directories('.', '../fastml/include')
 
 for_each_level = files(
   'compute/activation.c',
@@ -33,6 +33,7 @@ for_each_precision = files(
   'covariance/points.c',
   'covariance/rounding.c',
   'covariance/wide.c',
+  'frozen/steps.c',
   'linear/crammer_singer.c',
   'linear/dual_descent.c',
   'linear/l1_descent.c',
@@ -61,6 +62,7 @@ for_each_precision = files(
   'network/winograd.c',
   'product/matmul.c',
   'product/panel.c',
+  'product/rows.c',
   'svm/kernel_rows.c',
   'svm/machine.c',
 )
@@ -69,7 +71,12 @@ built_once = runtime + files(
   'covariance/diagonal.c',
   'covariance/gram.c',
   'covariance/variance.c',
+  'frozen/entry.c',
+  'frozen/families.c',
+  'frozen/finish.c',
+  'frozen/method.c',
   'gp/cross.c',
+  'gp/logistic.c',
   'gp/predictor.c',
   'gp/triangle.c',
   'svm/audit.c',

@@ -107,7 +107,7 @@ def run_python(code, *options, **keywords):
 
 def printed_by(code, **keywords):
     finished = run_python(code, "-P", **keywords)
-    assert finished.returncode == 0, finished.stderr
+    assert finished.returncode == 0, finished.stderr[-5000:]
     return finished.stdout.strip()
 
 

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 import fastml
 
 ROOT = Path(__file__).parent.parent
-PACKAGES = (fastml.gaussian_process, fastml.kernels, fastml.neural_network, fastml.ops, fastml.svm)
+PACKAGES = (fastml, fastml.gaussian_process, fastml.kernels, fastml.neural_network, fastml.ops, fastml.svm)
 PUBLIC = [getattr(package, name) for package in PACKAGES for name in package.__all__]
 
 # None of these holds a learner.
@@ -24,10 +24,12 @@ SCIKIT_LEARN_MODULES = (
     "base",
     "callback",
     "exceptions",
+    "frozen",
     "gaussian_process.kernels",
     "metrics",
     "model_selection",
     "multiclass",
+    "pipeline",
     "utils",
 )
 
@@ -65,7 +67,8 @@ def test_denormals_survive_a_call():
 
 def test_no_learner_or_private_name_comes_from_scikit_learn():
     imported = []
-    for node in (node for path in (ROOT / "fastml").rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))):
+    paths = [path for path in (ROOT / "fastml").rglob("*.py") if path.name != "_from_sklearn.py"]
+    for node in (node for path in paths for node in ast.walk(ast.parse(path.read_text()))):
         if isinstance(node, (ast.Import, ast.ImportFrom)):
             imported += [".".join(filter(None, [getattr(node, "module", None), each.name])) for each in node.names]
     names = [name for name in imported if name.startswith("sklearn") and name != "sklearn.get_config"]

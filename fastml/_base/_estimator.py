@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import takewhile
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,11 +18,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastml._core import native
 from fastml._parameters import RUN_RULES, Rule, check_parameters
+from fastml._stored import stamped, unstamped
+
+if TYPE_CHECKING:
+    from fastml.frozen._model import Model
 
 Predictor = TypeVar("Predictor")
-
-# Rises when stored attributes change meaning, along with a migration in __setstate__.
-FORMAT = 1
 
 
 def make_read_only(value: object) -> None:
@@ -91,6 +92,11 @@ class Estimator(BaseEstimator, Generic[Predictor]):
         """Check the model's attributes, and hand them to the core."""
         raise NotImplementedError
 
+    def _freeze(self) -> "Model":
+        """The fitted model as plain data, for `fastml.freeze`."""
+        check_is_fitted(self)
+        raise TypeError(f"This {type(self).__name__} has no model that can be frozen.")
+
     def _run_fit(self, *data: Any) -> Self:
         """Run `_fit` on a copy, and adopt its state only if it succeeds."""
         check_parameters(type(self).__name__, self._rules, vars(self))
@@ -129,13 +135,10 @@ class Estimator(BaseEstimator, Generic[Predictor]):
             object.__setattr__(self, name, value)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_predictor"} | {"_format": FORMAT}
+        return stamped({name: value for name, value in vars(self).items() if name != "_predictor"})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        if (stored := state.pop("_format", None)) != FORMAT:
-            raise ValueError(
-                f"This {type(self).__name__} was stored in format {stored}, but this fastml reads format {FORMAT}. "
-                "Upgrade fastml to open it."
-            )
-        self._store(**state)
+        for value in state.values():
+            if isinstance(value, (sp.csr_matrix, sp.csr_array)):
+                value.check_format()  # SciPy's own loops trust the indexes
+        self._store(**unstamped(self, state))

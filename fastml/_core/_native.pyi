@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 from fastml._covariance import Term
 from fastml._engine import Arrays, Direction, Examples, LayerSpec, Readout, Reals, Shape, Training, Vector
 from fastml._types import Floats, Indices, Matrix
+from fastml.frozen._model import Output
+from fastml.frozen._steps import Step
 from fastml.ops._smo import Settings
 from fastml.svm._linear import LinearSettings
 
@@ -69,6 +71,7 @@ def symmetric_gradient(
 def cross_gradient(
     job: Job, kernel: Kernel, left: Samples, right: Samples | None, weights: Floats, moves: bool
 ) -> tuple[Floats, list[Floats]]: ...
+def expected_logistic(means: Floats, variances: Floats) -> Floats: ...
 
 class Posterior:
     def __init__(
@@ -108,6 +111,7 @@ class SvmPredictor:
         classes: int,
         slopes: Floats,
         offsets: Floats,
+        as_libsvm: bool,
         tolerance: float,
     ) -> None: ...
     def predict(self, samples: Samples, prediction: int, n_jobs: int | None) -> NDArray[Any]: ...
@@ -156,3 +160,25 @@ class Trainer(Network):
         progress: tuple[float, float] = ...,
     ) -> tuple[float, float, int, int]: ...
     def evaluate(self, job: Job) -> tuple[float, float]: ...
+
+STEP_PADDING: int
+
+class Part:
+    inputs: list[int]
+    def __init__(self, predictor: SvmPredictor | Network | Posterior, asked: int, input_scale: float = 1) -> None: ...
+
+class Method:
+    def __init__(
+        self,
+        inputs: int,
+        steps: list[Step],
+        picks: Sequence[Indices],
+        parts: list[Part],
+        output: Output,
+        n_jobs: int | None,
+    ) -> None: ...
+    def run(self, X: Matrix, out: object) -> Any: ...
+
+class EntryPoint:
+    def __init__(self, method: Method, example: NDArray[Any], labels: Floats | None) -> None: ...
+    def describe(self) -> tuple[int, int, int, int]: ...

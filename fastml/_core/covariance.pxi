@@ -70,6 +70,9 @@ cdef class Samples:
     def __dealloc__(self):
         PyMem_Free(<void *>self.view.sources)
 
+    cdef list widths(self):
+        return [(<Matrix>matrix).view.columns for matrix in self.matrices]
+
     cdef int check_like(self, Samples other) except -1:
         cdef Py_ssize_t i
         for i in range(len(self.matrices)):

@@ -35,6 +35,7 @@ cdef extern from "gp/gp.h" nogil:
     fm_status fm_gp_predictor_new(const fm_kernel *, const fm_samples *, const fm_gp_posterior *, fm_gp_predictor **)
     void fm_gp_predictor_free(fm_gp_predictor *)
     fm_status fm_gp_predict(fm_context *, const fm_gp_predictor *, const fm_samples *, const fm_gp_predictions *)
+    double fm_expected_logistic(double mean, double variance)
 
 
 cdef object zeros = np.zeros
@@ -121,6 +122,17 @@ def cross_gradient(Job job not None, Kernel kernel not None, Samples left not No
     return parameters, inputs
 
 
+def expected_logistic(const double[::1] means not None, variances):
+    cdef const double *spreads = vector_of(variances, means.shape[0])
+    result = empty(means.shape[0], float64)
+    cdef double *out = <double *>address(result)
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(means.shape[0]):
+            out[i] = fm_expected_logistic(means[i], spreads[i])
+    return result
+
+
 cdef class Posterior:
     """A fitted process in the core. See fm_gp_posterior."""
 
@@ -152,6 +164,9 @@ cdef class Posterior:
     def __dealloc__(self):
         fm_gp_predictor_free(self.predictor)
 
+    cdef double row_work(self, bint solves) noexcept:
+        return self.size * (self.samples.view.sources.columns + 100.0 + (self.size if solves else 0))
+
     def predict(self, Job job not None, Samples points not None, bint variance=False, bint whiten=False):
         """The means, the variances and the whitened kernel values. Those not asked for are None."""
         self.samples.check_like(points)
@@ -163,7 +178,7 @@ cdef class Posterior:
             <double *>address(means), <double *>address(variances), <double *>address(whitened)
         )
         cdef fm_status status
-        if count * self.size * (self.size if variance or whiten else 100.0) < BRIEF_WORK:
+        if count * self.row_work(variance or whiten) < BRIEF_WORK:
             status = fm_gp_predict(job.open(), self.predictor, &points.view, &out)
         else:
             with nogil:

@@ -40,13 +40,15 @@ cdef int dtype_of(const Py_buffer *buffer) noexcept:
 
 
 cdef class Matrix:
-    """A view of a 2-D array or a CSR matrix. It copies only what the core cannot read in place."""
+    """A view of a 2-D array or a CSR matrix, or if allowed a row. It copies only what the core cannot read in place."""
 
     cdef fm_matrix view
     cdef Py_buffer buffers[3]
     cdef int held
+    cdef bint is_row
 
-    def __cinit__(self, X):
+    def __cinit__(self, X, bint allows_row=False):
+        self.is_row = allows_row
         if isinstance(X, ndarray):
             self.view_dense(X)
         elif self.view_csr(X) == FM_CSR_UNSORTED:
@@ -68,7 +70,8 @@ cdef class Matrix:
     cdef Py_buffer *hold(self, array, int dimensions) except NULL:
         PyObject_GetBuffer(array, &self.buffers[self.held], PyBUF_RECORDS_RO)
         self.held += 1
-        if self.buffers[self.held - 1].ndim != dimensions:
+        self.is_row &= dimensions == 2 and self.buffers[self.held - 1].ndim == 1
+        if self.buffers[self.held - 1].ndim != dimensions - self.is_row:
             raise ValueError(f"Expected an array of {dimensions} dimensions, but its shape is {array.shape}.")
         return &self.buffers[self.held - 1]
 
@@ -80,13 +83,25 @@ cdef class Matrix:
             values = self.hold(array.astype(float64, casting="same_kind"), dimensions)
         self.view.values = <const char *>values.buf
         self.view.dtype = <fm_dtype>dtype_of(values)
-        self.view.value_stride = values.strides[dimensions - 1]
+        self.view.value_stride = values.strides[values.ndim - 1]
         return values
 
     cdef int view_dense(self, X) except -1:
         cdef Py_buffer *values = self.hold_values(X, 2)
-        self.view.rows, self.view.columns, self.view.row_stride = values.shape[0], values.shape[1], values.strides[0]
+        self.view.rows, self.view.row_stride = 1 if self.is_row else values.shape[0], values.strides[0]
+        self.view.columns = values.shape[values.ndim - 1]
         return 0
+
+    cdef bint overlaps(self, const char *start, Py_ssize_t length) noexcept:
+        """Whether those bytes lie between the first and the last of its values."""
+        cdef const Py_buffer *values = self.buffers
+        cdef const char *low = <const char *>values.buf
+        cdef const char *high = low + values.itemsize
+        cdef int axis
+        for axis in range(values.ndim):
+            low += min(0, (values.shape[axis] - 1) * values.strides[axis])
+            high += max(0, (values.shape[axis] - 1) * values.strides[axis])
+        return start < high and low < start + length
 
     cdef int view_csr(self, X) except -1:
         if getattr(X, "format", None) != "csr":

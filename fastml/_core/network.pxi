@@ -149,6 +149,10 @@ def apply_layer(int direction, layer, shape, out, n_jobs, inputs=None, weights=N
     return out
 
 
+cdef inline bint gives_integers(int readout) noexcept:
+    return readout == FM_WINNER or readout == FM_EACH_OVER_HALF
+
+
 cdef class Network:
     """Layers and their parameters in the core, which start at zero. See network.h."""
 
@@ -226,20 +230,23 @@ cdef class Network:
             raise ValueError(f"X has {matrix.view.columns} features, but the network takes {self.inputs}.")
         return matrix
 
+    cdef int64_t width_of(self, int readout) except -1:
+        if readout == FM_HIDDEN:
+            if not self.hidden:
+                raise ValueError("The network has no hidden layer.")
+            return self.hidden
+        if readout == FM_DISTRIBUTION and self.outputs == 1 and self.output_activation == FM_LOGISTIC:
+            return 2
+        return 1 if readout == FM_WINNER else self.outputs
+
     def predict(self, X, int readout, n_jobs, double scale=1, rows=None):
         cdef Matrix matrix = self.view_inputs(X)
         cdef fm_selection inputs = select_rows(matrix, rows, scale)
         cdef Job job = Job.__new__(Job, n_jobs)
         if readout == FM_WINNER:
             result = empty(inputs.count, int64)
-        elif readout == FM_HIDDEN:
-            if not self.hidden:
-                raise ValueError("The network has no hidden layer.")
-            result = empty((inputs.count, self.hidden), self.dtype)
-        elif readout == FM_DISTRIBUTION and self.outputs == 1 and self.output_activation == FM_LOGISTIC:
-            result = empty((inputs.count, 2), self.dtype)
         else:
-            result = empty((inputs.count, self.outputs), int64 if readout == FM_EACH_OVER_HALF else self.dtype)
+            result = empty((inputs.count, self.width_of(readout)), int64 if gives_integers(readout) else self.dtype)
 
         cdef Py_buffer out
         cdef fm_status status

@@ -45,6 +45,7 @@ cdef extern from "svm/svm.h" nogil:
         const double *slopes
         const double *offsets
         double tolerance
+        bint as_libsvm
 
     ctypedef struct fm_svm_predictor:
         pass
@@ -129,6 +130,10 @@ def svm_fit_sigmoids(
     return slopes.base, offsets.base
 
 
+cdef inline bint gives_winners(int prediction) noexcept:
+    return prediction == FM_VOTE_WINNERS or prediction == FM_SCORE_WINNERS
+
+
 cdef class SvmPredictor:
     """A checked model in the core. See fm_svm_model for the arguments."""
 
@@ -151,6 +156,7 @@ cdef class SvmPredictor:
         int64_t classes,
         const double[::1] slopes not None,
         const double[::1] offsets not None,
+        bint as_libsvm,
         double tolerance,
     ):
         cdef int64_t count = ids.shape[0], groups = group_starts.shape[0] - 1, lines = coefficients.shape[0], group
@@ -187,6 +193,7 @@ cdef class SvmPredictor:
             &slopes[0],
             &offsets[0],
             tolerance,
+            as_libsvm,
         )
         self.predictor = fm_svm_predictor_new(&model)
         if not self.predictor:
@@ -195,17 +202,17 @@ cdef class SvmPredictor:
     def __dealloc__(self):
         fm_svm_predictor_free(self.predictor)
 
-    def predict(self, Samples samples not None, int prediction, n_jobs):
+    cdef int64_t width_of(self, int prediction) except -1:
         if prediction != FM_OUTPUTS and not (self.classes and (prediction < FM_PROBABILITIES or self.has_sigmoids)):
             raise ValueError("The model was not fitted for this kind of prediction.")
+        return self.outputs if prediction == FM_OUTPUTS else 1 if gives_winners(prediction) else self.classes
+
+    def predict(self, Samples samples not None, int prediction, n_jobs):
         samples.check_like(self.vectors)
         cdef Job job = Job.__new__(Job, n_jobs)
         samples.job = job
-        cdef int64_t rows = samples.view.sources.rows
-        if prediction == FM_VOTE_WINNERS or prediction == FM_SCORE_WINNERS:
-            result = empty(rows, int64)
-        else:
-            result = empty((rows, self.outputs if prediction == FM_OUTPUTS else self.classes), float64)
+        cdef int64_t rows = samples.view.sources.rows, width = self.width_of(prediction)
+        result = empty(rows, int64) if gives_winners(prediction) else empty((rows, width), float64)
 
         cdef Py_buffer out
         cdef fm_status status

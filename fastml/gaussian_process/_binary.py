@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import erf, expit
+from scipy.special import expit
 from sklearn.base import ClassifierMixin, clone
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Kernel
 from sklearn.utils import Tags
@@ -19,11 +19,6 @@ from fastml.gaussian_process._laplace import Laplace
 from fastml.gaussian_process._predictor import ProcessPredictor, WatchedKernel, as_doubles
 from fastml.gaussian_process._prior import make_prior
 from fastml.gaussian_process._process import RULES, ExactProcess, read_samples
-
-# The logistic function as a sum of five error functions, after Williams and Barber (1998). These are scikit-learn's
-# figures for it, so that the probabilities are the same.
-_ERF_SLOPES = np.array([0.41, 0.4, 0.37, 0.44, 0.39])
-_ERF_WEIGHTS = np.array([-1854.8214151, 3516.89893646, 221.29346712, 128.12323805, -2010.49422654])
 
 
 class BinaryGaussianProcessClassifier(ClassifierMixin, ExactProcess):
@@ -137,9 +132,7 @@ class BinaryGaussianProcessClassifier(ClassifierMixin, ExactProcess):
 
     def predict_proba(self, X: Data) -> Floats:
         """A column for each of `classes_`: the logistic function, averaged over the latent value's distribution."""
-        means, variances = (each[:, None] for each in self.latent_mean_and_variance(X))
-        terms = _ERF_WEIGHTS * erf(_ERF_SLOPES * means / np.sqrt(1 + 2 * _ERF_SLOPES**2 * variances))
-        second = ((terms.sum(axis=1) + _ERF_WEIGHTS.sum()) / 2).clip(0, 1)
+        second = native.expected_logistic(*map(as_doubles, self.latent_mean_and_variance(X)))
         return np.column_stack([1 - second, second])
 
     def __sklearn_tags__(self) -> Tags:

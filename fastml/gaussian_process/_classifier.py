@@ -1,6 +1,7 @@
 """Gaussian process classification of any number of classes."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from fastml._base import Estimator, encode_labels, sharing_docs
 from fastml._core import native
 from fastml._parameters import Rule, one_of
 from fastml._types import Data, Floats, Seed
+from fastml.frozen._process import FrozenProcess
 from fastml.gaussian_process._binary import BinaryGaussianProcessClassifier
 from fastml.gaussian_process._process import SHARED_DOCS, read_samples
 
@@ -109,6 +111,14 @@ class GaussianProcessClassifier(ClassifierMixin, Estimator[list[BinaryGaussianPr
 
     def _build_predictor(self) -> list[BinaryGaussianProcessClassifier]:
         return list(getattr(self.base_estimator_, "estimators_", [self.base_estimator_]))
+
+    def _freeze(self) -> FrozenProcess:
+        each = [problem._freeze() for problem in self._predictor]
+        problems, by_pairs = (
+            [frozen.problems[0] for frozen in each],
+            isinstance(self.base_estimator_, OneVsOneClassifier),
+        )
+        return replace(each[0], classes=self.classes_, problems=problems, by_pairs=by_pairs)
 
     @property
     def kernel_(self) -> Kernel:

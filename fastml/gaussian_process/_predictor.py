@@ -57,7 +57,7 @@ class ProcessPredictor:
         if weights.ndim != 2 or not (len(anchors) == len(weights) == factor.size):
             raise ValueError(f"The model is damaged: it has {len(anchors)} samples and weights of {weights.shape}.")
         self.kernel, self.prior, self.weights, self.factor, self.doubt = kernel, kernel.prior, weights, factor, doubt
-        self.anchors, self.scaling = anchors, scaling or no_scaling(weights.shape[1])
+        self.anchors, self.scales, self.scaling = anchors, scales, scaling or no_scaling(weights.shape[1])
         if not (self.scaling.mean.size == self.scaling.scale.size == weights.shape[1]):
             raise ValueError(f"The model is damaged: its alpha_ has {weights.shape[1]} targets, unlike its scales.")
         self.sites: Any = self.prior.sites(anchors)

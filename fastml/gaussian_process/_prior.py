@@ -20,7 +20,7 @@ class NativePrior:
         self._kernel, self._covariance, self._n_features = kernel, covariance, n_features
         self._native = covariance.kernel
         self.sites = covariance.samples
-        self.knows_slopes = covariance.columns is not None
+        self.knows_slopes = covariance.picks is not None
 
     @property
     def n_dims(self) -> int:
@@ -69,7 +69,7 @@ class NativePrior:
     ) -> Floats:
         """In theta, for the weights left right' - diag(scales) inverse diag(scales)."""
         found = native.symmetric_gradient(job, self._native, sites, left, right, inverse, scales)
-        return found.dot(self._covariance.linear_map[1])
+        return found @ self._covariance.linear_map[1]
 
     def cross_gradient(
         self, job: native.Job, left: native.Samples, right: native.Samples | None, weights: Floats, moves: bool
@@ -77,7 +77,7 @@ class NativePrior:
         """In theta, and if `moves`, in the left samples. With no right samples, the left ones meet themselves."""
         in_parameters, in_sources = native.cross_gradient(job, self._native, left, right, weights, moves)
         in_samples = in_sources[0] if moves else np.zeros((len(weights), 0))
-        for columns, gradient in zip((self._covariance.columns or [])[1:], in_sources[1:], strict=False):
+        for columns, gradient in zip(self._covariance.picks or [], in_sources[1:], strict=False):
             np.add.at(in_samples.T, columns, gradient.T)
         return in_parameters @ self._covariance.linear_map[1], in_samples
 

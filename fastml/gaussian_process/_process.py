@@ -13,9 +13,13 @@ from sklearn.utils.validation import validate_data
 from fastml._base import Estimator, check_features, warn_of_shortfall
 from fastml._core import native
 from fastml._parameters import BOOLEAN, CALLABLE, COUNT, NONE, RANDOM_STATE, RUN_RULES, Rule, one_of
+from fastml._samples import is_numeric
 from fastml._types import Data, Floats, Seed
+from fastml.frozen._kernels import describe_kernel
+from fastml.frozen._process import FrozenProcess
 from fastml.gaussian_process._optimise import Descent, Likelihood, Search, guarded
 from fastml.gaussian_process._predictor import ProcessPredictor, as_doubles
+from fastml.kernels import compile_differentiable
 
 RULES = RUN_RULES | {
     "kernel": NONE
@@ -125,6 +129,22 @@ class Process(Estimator[ProcessPredictor]):
         if not self._predictor.kernel.is_current():
             self._store()
         return self._predictor
+
+    def _freeze(self) -> FrozenProcess:
+        predictor = self._current()
+        anchors = predictor.anchors
+        covariance = compile_differentiable(self.kernel_, anchors.shape[1]) if is_numeric(anchors) else None
+        terms, picks = describe_kernel(self.kernel_, covariance)
+        problem = {
+            "terms": terms,
+            "anchors": anchors,
+            "weights": predictor.weights,
+            "factor": predictor.factor.values,
+            "scales": predictor.scales,
+            "doubt": predictor.doubt and predictor.doubt.values,
+        }
+        means, scales = map(np.ravel, predictor.scaling)
+        return FrozenProcess(getattr(self, "classes_", None), [problem], picks, means, scales)
 
     def _report_likelihood(self, likelihood: Callable[[], Likelihood], theta: Data, gradient: bool) -> Any:
         self._current()

@@ -65,17 +65,17 @@ class DifferentiableCovariance(Covariance):
 
     def __init__(self, translation: _Translation) -> None:
         super().__init__(tuple(translation.terms), tuple(translation.derivations), exact=True)
-        self._terms, self._leaves = translation.terms, translation.leaves
-        # None if a source is more than some columns of X.
-        self.columns = list(translation.columns.values()) if len(translation.columns) > len(self.derivations) else None
-        self.is_stationary = all(term.kind != Kind.LEAF or term.measure for term in self._terms)
+        self._leaves = translation.leaves
+        if len(translation.columns) > len(self.derivations):
+            self.picks = list(translation.columns.values())[1:]
+        self.is_stationary = all(term.kind != Kind.LEAF or term.measure for term in self.terms)
 
     @cached_property
     def linear_map(self) -> tuple[Floats, Floats]:
         """The theta that `kernel` has, and the matrix from a change in it to that in the parameters' logarithms."""
-        values, entries, column = list[float](), list[tuple[int, int, float]](), len(Slot) * len(self._terms)
+        values, entries, column = list[float](), list[tuple[int, int, float]](), len(Slot) * len(self.terms)
         for leaf, terms in self._leaves:
-            scales = self._terms[terms[0]].column_scales
+            scales = self.terms[terms[0]].column_scales
             for name, powers in _POWERS[type(leaf)].items():
                 if isinstance(bounds := getattr(leaf, f"{name}_bounds"), str) and bounds == "fixed":
                     continue
@@ -92,7 +92,7 @@ class DifferentiableCovariance(Covariance):
             return np.log(values), matrix
 
 
-def compile_differentiable(kernel: sk.Kernel, n_features: int) -> DifferentiableCovariance | None:
+def compile_differentiable(kernel: object, n_features: int) -> DifferentiableCovariance | None:
     """`compile_kernel` for a Gaussian process. It gives None for a tree that holds a kernel the core does not know."""
     translation = _Translation(n_features)
     try:

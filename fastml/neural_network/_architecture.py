@@ -46,6 +46,7 @@ class Weights(NamedTuple):
     stage: int
     spec: LayerSpec
     shape: tuple[int, ...]  # as users see them; the last axis is the biases'
+    input: Shape
 
     @property
     def trained(self) -> bool:
@@ -83,11 +84,11 @@ class Architecture:
             for spec in stage.specs:
                 if spec.kind == LayerKind.CONVOLUTION:
                     window = (spec.down.size, spec.across.size, image.channels)[-axes:]
-                    yield Weights(number, spec, (*window, spec.output.channels))
+                    yield Weights(number, spec, (*window, spec.output.channels), image)
                 elif spec.kind == LayerKind.DENSE:
-                    yield Weights(number, spec, (math.prod(image), spec.output.channels))
+                    yield Weights(number, spec, (math.prod(image), spec.output.channels), image)
                 elif spec.kind in (LayerKind.SCALE, LayerKind.NORMALISE):
-                    yield Weights(number, spec, (image.channels,))
+                    yield Weights(number, spec, (image.channels,), image)
                 image = spec.output
 
     def specs(self, stages: int | None = None) -> list[LayerSpec]:
@@ -96,7 +97,7 @@ class Architecture:
     def initial_parameters(self, random: np.random.RandomState, dtype: np.dtype[Any]) -> Arrays:
         """Uniform weights with He's variance before ReLU, and Glorot's otherwise. Scales and variances start at 1."""
         parameters = []
-        for _, spec, shape in self.weights:
+        for _, spec, shape, _ in self.weights:
             inputs, outputs = math.prod(shape[:-1]), math.prod(shape[:-2]) * shape[-1]
             bound = math.sqrt(6 / (inputs if ACTIVATIONS[spec.activation] == "relu" else inputs + outputs))
             weights = random.uniform(-bound, bound, shape) if len(shape) > 1 else np.ones(shape)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,12 +21,7 @@ from fastml._engine import (
     Training,
     precision_of,
 )
-from fastml._memory import require_memory
-from fastml._parameters import AT_LEAST_ONE, BOOLEAN, NONE, Rule, is_list_of, one_of
-from fastml._types import Data, Matrix
-from fastml._windows import MARGIN
-from fastml.neural_network._architecture import Architecture, as_image, default_layers
-from fastml.neural_network._images import (
+from fastml._images import (
     check_same_shape,
     flatten,
     kind_of_pixels,
@@ -33,10 +29,17 @@ from fastml.neural_network._images import (
     refuse_channels_first,
     with_channels,
 )
+from fastml._memory import require_memory
+from fastml._parameters import AT_LEAST_ONE, BOOLEAN, NONE, Rule, is_list_of, one_of
+from fastml._predictors import NetworkPredictor
+from fastml._types import Data, Matrix
+from fastml._windows import MARGIN
+from fastml.frozen._network import FrozenNetwork
+from fastml.neural_network._architecture import Architecture, as_image, default_layers
+from fastml.neural_network._import import with_channels_last
 from fastml.neural_network._layers import Dense, Dropout, Layer
 from fastml.neural_network._network import COPIES_OF_THE_WEIGHTS, NetworkEstimator
 from fastml.neural_network._options import TRAINING_RULES
-from fastml.neural_network._predictor import NetworkPredictor
 
 RULES = TRAINING_RULES | {
     "layers": NONE | Rule("a list of layers", lambda layers: is_list_of(lambda each: isinstance(each, Layer), layers)),
@@ -107,10 +110,11 @@ class Convolutional(NetworkEstimator):
                 check_same_shape(shape, self.input_shape_, "this network was fitted on")
             return check_features(self, rows)
         matrix = check_features(self, rows, reset=True)
-        dimensions = next((layer._dimensions for layer in self.layers or () if layer._dimensions), None)
         if not self.input_shape:
             refuse_channels_first(shape or ())
-        fitted = with_channels(tuple(map(int, self.input_shape or shape or matrix.shape[1:])), dimensions)
+        fitted = with_channels(
+            tuple(map(int, self.input_shape or shape or matrix.shape[1:])), self._window_dimensions()
+        )
         if shape:
             check_same_shape(shape, fitted, "input_shape has")
         elif math.prod(fitted) != matrix.shape[1]:
@@ -120,8 +124,14 @@ class Convolutional(NetworkEstimator):
         self._store(input_shape_=fitted, _first_pixels=kind_of_pixels(matrix))
         return matrix
 
+    def _window_dimensions(self) -> int | None:
+        return next((layer._dimensions for layer in self.layers or () if layer._dimensions), None)
+
     def _input_scale(self, X: Matrix) -> float:
         return pixel_scale(X, self._first_pixels)
+
+    def _freeze(self) -> FrozenNetwork:
+        return replace(super()._freeze(), image_shape=self.input_shape_, first_pixels=self._first_pixels)
 
     def _randomness(self) -> dict[str, Any]:
         drops = self.dropout or any(isinstance(layer, Dropout) and layer.rate for layer in self.layers or ())
@@ -134,7 +144,7 @@ class Convolutional(NetworkEstimator):
             raise ValueError(f"random_shift={self.random_shift} would move images of {self.input_shape_} out of view.")
         if upturns and len(sides) == 1:
             raise ValueError(f"random_flip={flip!r} needs images, but these are signals. True reverses them.")
-        for number, spec, _ in self._architecture().weights:
+        for number, spec, *_ in self._architecture().weights:
             if spec.kind == LayerKind.NORMALISE and training.batch_size * spec.output.height * spec.output.width == 1:
                 raise ValueError(f"layers[{number}], BatchNorm, has one value to normalise. Use batches of more rows.")
         return training._replace(
@@ -197,6 +207,22 @@ class Convolutional(NetworkEstimator):
             matrices.append(matrix.reshape(weights.shape))
             vectors.append(biases)
         return dict(zip(self._weight_lists, lists, strict=True))
+
+    def _take_layers(self, coefs: Arrays, channels_first: bool) -> None:
+        if self.layers is None or not self.input_shape:
+            raise ValueError("from_weights needs the layers, all but the output layer, and the input_shape.")
+        shape = with_channels(tuple(map(int, self.input_shape)), self._window_dimensions())
+        self._store(
+            layers_=tuple(self.layers), input_shape_=shape, n_features_in_=math.prod(shape), _first_pixels="small"
+        )
+        trained = [weights for weights in self._architecture().weights if weights.trained]
+        if (expected := [weights.shape for weights in trained]) != (given := [array.shape for array in coefs]):
+            raise ValueError(
+                f"These layers have weights of shapes {expected}, but in that layout the coefs are {given}."
+            )
+        for i, weights in enumerate(trained):
+            if channels_first and weights.spec.kind == LayerKind.DENSE:
+                coefs[i] = with_channels_last(coefs[i], weights.input)
 
     def _build_predictor(self) -> NetworkPredictor:
         sound = self.out_activation_ in ACTIVATIONS and RULES["layers"].allows(self.layers_)

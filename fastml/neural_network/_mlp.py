@@ -21,11 +21,11 @@ from fastml._engine import (
 )
 from fastml._memory import require_memory
 from fastml._parameters import AT_LEAST_ONE, Rule, one_of
+from fastml._predictors import NetworkPredictor
 from fastml._types import ClassWeight, Seed
 from fastml.neural_network._docs import with_shared_docs
 from fastml.neural_network._network import COPIES_OF_THE_WEIGHTS, NetworkEstimator
 from fastml.neural_network._options import TRAINING_RULES
-from fastml.neural_network._predictor import NetworkPredictor
 from fastml.neural_network._tasks import CLASSIFIER_RULES, REGRESSOR_RULES, NetworkClassifier, NetworkRegressor
 
 _SIZES = Rule(
@@ -68,6 +68,10 @@ class _Perceptron(NetworkEstimator):
 
     def _parameters(self) -> Arrays:
         return interleave(self.coefs_, self.intercepts_)
+
+    def _take_layers(self, coefs: Arrays, channels_first: bool) -> None:
+        self.hidden_layer_sizes = tuple(len(array) for array in coefs[1:])
+        self._store(n_features_in_=len(coefs[0]), n_layers_=len(coefs) + 1, _fitted_activation=self.activation)
 
     def _build_predictor(self) -> NetworkPredictor:
         parameters, activation = self._parameters(), vars(self).get("_fitted_activation", self.activation)

@@ -1,7 +1,7 @@
 """What every network estimator does: read its examples, start or resume, train, and predict."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from operator import add, iadd, is_
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -15,14 +15,16 @@ from fastml._base import Estimator, Watchers, check_features
 from fastml._core import native
 from fastml._engine import Arrays, Examples, LayerSpec, Readout, Reals, Shape, Training, as_targets, precision_of
 from fastml._parameters import Rule, check_parameters
+from fastml._predictors import NetworkPredictor
 from fastml._samples import check_finite, with_rows_together
 from fastml._types import Data, Floats, Matrix
 from fastml._weights import check_sample_weight
+from fastml.frozen._network import FrozenNetwork, describe_layers
 from fastml.neural_network._descent import Descent
+from fastml.neural_network._import import read_weights
 from fastml.neural_network._lbfgs import run_lbfgs
 from fastml.neural_network._lesson import Lesson, Outcome
 from fastml.neural_network._options import TRAINING_RULES, TrainingOptions, translate
-from fastml.neural_network._predictor import NetworkPredictor
 from fastml.neural_network._progress import Progress
 from fastml.neural_network._validation import Validation, hold_out
 
@@ -86,6 +88,10 @@ class NetworkEstimator(
     def _check_outputs(self, units: int) -> None:
         """Raise if a network with so many outputs can't do the task."""
 
+    def _take_outputs(self, coefs: Arrays, intercepts: Arrays, classes: Data) -> None:
+        """Set the task's attributes for weights from elsewhere. It may replace the last of each list."""
+        raise NotImplementedError
+
     def _weigh(self, sets: list[Examples]) -> list[Floats | None]:
         return [examples.weights for examples in sets]
 
@@ -118,6 +124,10 @@ class NetworkEstimator(
         """The weight lists, checked and in the engine's form."""
         raise NotImplementedError
 
+    def _take_layers(self, coefs: Arrays, channels_first: bool) -> None:
+        """Set the architecture's attributes for weights from elsewhere. It may replace any of the list."""
+        raise NotImplementedError
+
     def _weight_attributes(self, parameters: Arrays) -> dict[str, Any]:
         return {"coefs_": parameters[::2], "intercepts_": parameters[1::2]}
 
@@ -142,6 +152,44 @@ class NetworkEstimator(
             raise ValueError("X_val and y_val must be given together, and sample_weight_val only with them.")
         self._train(Call(Given(X, y, sample_weight), None if X_val is None else Given(X_val, y_val, sample_weight_val)))
         return self
+
+    @classmethod
+    def from_weights(
+        cls,
+        coefs: Sequence[Data],
+        intercepts: Sequence[Data],
+        *,
+        classes: Data = None,
+        running_means: Sequence[Data] = (),
+        running_variances: Sequence[Data] = (),
+        layout: str = "keras",
+        **parameters: Any,
+    ) -> Self:
+        """A fitted network with weights that were trained elsewhere. `partial_fit` goes on from them.
+
+        Parameters
+        ----------
+        coefs, intercepts : lists of arrays
+            For each layer that has weights, the output layer included. An intercept of None is zero.
+        classes : array-like or "multilabel", optional
+            A classifier's labels, in the order of its outputs. By default, their numbers.
+        running_means, running_variances : lists of arrays, optional
+            For each `BatchNorm`.
+        layout : {"keras", "torch"}, default="keras"
+            The first is fastml's and scikit-learn's too. Images have their channels last with either.
+        **parameters
+            The constructor's: a perceptron's `activation`, or a convolutional network's `layers` and `input_shape`.
+        """
+        model = cls(**parameters)
+        check_parameters(cls.__name__, cls._rules, vars(model))
+        weights, biases = read_weights(coefs, intercepts, layout)
+        model._take_outputs(weights, biases, classes)
+        model._store(n_outputs_=weights[-1].shape[1], out_activation_=model._output_activation())
+        model._take_layers(weights, channels_first=layout == "torch")
+        running = ([np.array(array, weights[0].dtype) for array in each] for each in (running_variances, running_means))
+        model._store(**dict(zip(cls._weight_lists, (weights, biases, *running), strict=False)))
+        model._predictor[weights[0].dtype]  # which checks them
+        return model
 
     def transform(self, X: Data) -> Reals:
         """The values of the last hidden layer."""
@@ -242,7 +290,7 @@ class NetworkEstimator(
     def _sources(self) -> list[Reals]:
         return [array for name in self._weight_lists for array in getattr(self, name, ())]
 
-    def _predict(self, X: Data, readout: Readout) -> NDArray[Any]:
+    def _current(self) -> NetworkPredictor:
         predictor, sources = self._predictor, self._sources()
         if len(sources) != len(predictor.sources) or not all(map(is_, sources, predictor.sources)):
             for name in self._weight_lists:  # an item of one was assigned to, and its owner may hold the list
@@ -250,7 +298,15 @@ class NetworkEstimator(
                 arrays[:] = self._own_copy(name, arrays)
                 self._store(**{name: arrays})
             predictor = self._predictor
-        X = self._read_X(X, False)
+        return predictor
+
+    def _freeze(self) -> FrozenNetwork:
+        predictor = self._current()
+        layers = describe_layers(predictor.layers)
+        return FrozenNetwork(None, layers, tuple(predictor.input_shape), predictor.parameters, "values")
+
+    def _predict(self, X: Data, readout: Readout) -> NDArray[Any]:
+        predictor, X = self._current(), self._read_X(X, False)
         return predictor[X.dtype].predict(X, readout, self.n_jobs, self._input_scale(X))
 
     def __sklearn_tags__(self) -> Tags:

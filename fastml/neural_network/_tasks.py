@@ -1,5 +1,6 @@
 """Classification and regression: what a network's targets are, and what its outputs mean."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,10 +13,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fastml._base import as_configured_csr, check_length, check_targets, find_labels
-from fastml._engine import Examples, Readout, Reals
+from fastml._engine import Arrays, Examples, Readout, Reals
 from fastml._parameters import CLASS_WEIGHT, one_of
 from fastml._types import ClassWeight, Data, Floats, Indices, Matrix
 from fastml._weights import class_weights
+from fastml.frozen._network import FrozenNetwork
 from fastml.neural_network._network import Call, Given, NetworkEstimator
 
 CLASSIFIER_RULES = {"loss": one_of("log_loss", "squared_error"), "class_weight": CLASS_WEIGHT}
@@ -73,6 +75,10 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
         probabilities = self.predict_proba(X)
         with np.errstate(divide="ignore"):
             return np.log(probabilities, out=probabilities)
+
+    def _freeze(self) -> FrozenNetwork:
+        frozen = super()._freeze()
+        return replace(frozen, classes=self.classes_, task="many labels" if self._multilabel else "one class")
 
     def _knows_its_data(self) -> bool:
         return super()._knows_its_data() and hasattr(self, "classes_") and hasattr(self, "out_activation_")
@@ -132,6 +138,24 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
         factors = class_weights(self.class_weight, self.classes_, labels[0], weights[0])
         return [factors[codes] * each for codes, each in zip(labels, weights, strict=True)]
 
+    def _take_outputs(self, coefs: Arrays, intercepts: Arrays, classes: Data) -> None:
+        units, many = coefs[-1].shape[1], isinstance(classes, str) and classes == "multilabel"
+        count = units if many else max(2, units)
+        labels = np.arange(count) if many or classes is None else np.array(classes)
+        if labels.shape != (count,) or len(np.unique(labels)) < count or intercepts[-1].shape != (units,):
+            raise ValueError(
+                f"An output layer of {units} units needs as many intercepts, and {count} different classes."
+            )
+        if units == 2 and not many:  # a softmax of two is the logistic function of their difference
+            coefs[-1], intercepts[-1] = np.diff(coefs[-1]), np.diff(intercepts[-1])
+        # scikit-learn's metrics take the columns of predict_proba to be in the labels' sorted order.
+        order = labels.argsort()
+        if count > 2 or many:
+            coefs[-1], intercepts[-1] = coefs[-1].take(order, axis=1), intercepts[-1][order]
+        elif order[0]:
+            coefs[-1], intercepts[-1] = -coefs[-1], -intercepts[-1]
+        self._store(classes_=labels[order], _multilabel=many)
+
     def _output_activation(self) -> str:
         one_of_many = not self._multilabel and len(self.classes_) != 2
         return "softmax" if one_of_many and (self.loss == "log_loss" or len(self.classes_) == 1) else "logistic"
@@ -178,6 +202,10 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, NetworkEstimator):
         if targets.shape[1] != self.n_outputs_:
             raise ValueError(f"y has {targets.shape[1]} columns, but this network was first given {self.n_outputs_}.")
         return targets
+
+    def _take_outputs(self, coefs: Arrays, intercepts: Arrays, classes: Data) -> None:
+        if classes is not None:
+            raise ValueError("A regressor has no classes.")
 
     def _output_activation(self) -> str:
         return "exp" if self.loss == "poisson" else "identity"

@@ -1,6 +1,7 @@
 """SVC and NuSVC."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
@@ -13,12 +14,13 @@ from sklearn.utils.metaestimators import available_if
 from fastml._base import encode_labels
 from fastml._core import native
 from fastml._parameters import BOOLEAN, CLASS_WEIGHT, RANDOM_STATE, Rule, one_of
+from fastml._predictors import Prediction, Voting
 from fastml._types import ClassWeight, Data, Floats, Seed
 from fastml._weights import class_weights
+from fastml.frozen._kernel_machine import FrozenKernelMachine
 from fastml.ops._smo import Formulation, Problems, Settings, Solution, group_by_class, solve
 from fastml.svm._docs import with_shared_docs
 from fastml.svm._machine import KernelChoice, KernelMachine, TrainingSet
-from fastml.svm._predictor import Prediction
 
 Method = TypeVar("Method")
 
@@ -53,6 +55,7 @@ class _KernelClassifier(ClassifierMixin, KernelMachine):
     classes_: NDArray[Any]
     probA_: Floats
     probB_: Floats
+    _has_libsvm_probabilities = False  # until the next fit, if scikit-learn made this one
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit one machine for each pair of classes. A row of weight 2 counts twice, and one of weight 0 not at all."""
@@ -60,7 +63,7 @@ class _KernelClassifier(ClassifierMixin, KernelMachine):
 
     def predict(self, X: Data) -> NDArray[Any]:
         """The class that wins the most pairs."""
-        winners = self._predict(X, Prediction.SCORE_WINNERS if self._breaks_ties() else Prediction.VOTE_WINNERS)
+        winners = self._predict(X, Prediction.of_winners(self._breaks_ties()))
         return self.classes_.take(winners)
 
     def decision_function(self, X: Data) -> Floats:
@@ -76,7 +79,7 @@ class _KernelClassifier(ClassifierMixin, KernelMachine):
         """Each class's probability, in the order of `classes_`. It needs `probability=True`."""
         if not len(getattr(self, "probA_", ())):
             raise NotFittedError("predict_proba is not available until the model is fitted with probability=True.")
-        return self._predict(X, Prediction.PROBABILITIES_BY_SCORE if self._breaks_ties() else Prediction.PROBABILITIES)
+        return self._predict(X, Prediction.of_probabilities(self._breaks_ties()))
 
     @if_probability
     def predict_log_proba(self, X: Data) -> Floats:
@@ -94,6 +97,7 @@ class _KernelClassifier(ClassifierMixin, KernelMachine):
         classes, codes = encode_labels(self, y, len(weights), rows)
         factors = class_weights(self.class_weight, classes, codes, weights[rows])
         self._store(classes_=classes, class_weight_=factors, probA_=np.empty(0), probB_=np.empty(0))
+        vars(self).pop("_has_libsvm_probabilities", None)
         order, class_starts = group_by_class(codes, len(classes))
         rows = rows[order]
         return TrainingSet(X, rows, class_starts, weights[rows])
@@ -121,9 +125,13 @@ class _KernelClassifier(ClassifierMixin, KernelMachine):
         self._store(probA_=slopes, probB_=offsets)
         return self._checked(settings, solution.variants(slice(1)))
 
-    def _voting(self) -> tuple[int, tuple[Floats, Floats]]:
+    def _voting(self) -> Voting:
         slopes, offsets = np.array(self.probA_, dtype=np.float64), np.array(self.probB_, dtype=np.float64)
-        return len(self.classes_), (slopes, offsets)
+        return Voting(len(self.classes_), slopes, offsets, self._has_libsvm_probabilities)
+
+    def _freeze(self) -> FrozenKernelMachine:
+        frozen, pairs = super()._freeze(), self.decision_function_shape == "ovo"
+        return replace(frozen, classes=self.classes_, breaks_ties=self._breaks_ties(), scores_pairs=pairs)
 
 
 @with_shared_docs

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastml._base import Estimator, as_configured_csr, check_features, check_targets, encode_labels, warn_of_shortfall
 from fastml._core import native
+from fastml._engine import Arrays, dense_spec, features
 from fastml._parameters import (
     BOOLEAN,
     CLASS_WEIGHT,
@@ -27,6 +28,7 @@ from fastml._parameters import (
 from fastml._samples import check_finite, densified, row_blocks
 from fastml._types import ClassWeight, Data, Floats, Matrix, Seed
 from fastml._weights import check_sample_weight, class_weights
+from fastml.frozen._network import FrozenNetwork, describe_layers
 from fastml.svm._docs import with_shared_docs
 
 
@@ -123,6 +125,16 @@ class _LinearMachine(Estimator[None]):
 
     def _build_predictor(self) -> None:
         """Prediction is one product with `coef_` as it then stands."""
+
+    def _freeze(self) -> FrozenNetwork:
+        check_is_fitted(self)
+        weights = np.array(densified(self.coef_), np.float64, ndmin=2).T
+        inputs, outputs = weights.shape
+        classes, layers = getattr(self, "classes_", None), describe_layers([dense_spec(outputs, "identity")])
+        parameters: Arrays = [weights, np.full(outputs, self.intercept_, np.float64)]
+        return FrozenNetwork(
+            classes, layers, tuple(features(inputs)), parameters, "values" if classes is None else "margins"
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]

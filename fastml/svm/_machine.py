@@ -15,9 +15,12 @@ from fastml._base import Estimator, as_configured_csr, check_features, make_read
 from fastml._core import native
 from fastml._covariance import Covariance, is_named, named_term, resolve_gamma, takes_any_samples, takes_vectors
 from fastml._parameters import CALLABLE, Rule
+from fastml._predictors import Expansion, KernelPredictor, Prediction, Voting
 from fastml._samples import count_rows, densified, take_rows
 from fastml._types import Data, Floats, Indices
 from fastml._weights import check_sample_weight
+from fastml.frozen._kernel_machine import FrozenKernelMachine, describe_vectors
+from fastml.frozen._kernels import describe_kernel
 from fastml.ops._smo import (
     SOLVER_RULES,
     Formulation,
@@ -28,11 +31,8 @@ from fastml.ops._smo import (
     describe_shortfall,
     solve,
 )
-from fastml.svm._predictor import Expansion, KernelPredictor, Prediction
 
 KernelChoice = str | Callable[..., Any]
-
-NO_SIGMOIDS = (np.empty(0), np.empty(0))
 
 # Single precision may add this much to a decision value for float32 input, or `tol` if that is less.
 _LARGEST_ROUNDING = 1e-3
@@ -180,9 +180,8 @@ class KernelMachine(Estimator[KernelPredictor]):
             vectors, ids, np.ascontiguousarray(coefficients, dtype=np.float64), np.array([0, *accumulate(sizes)])
         )
 
-    def _voting(self) -> tuple[int, tuple[Floats, Floats]]:
-        """The number of classes that the outputs vote for, and the sigmoids that make them probabilities."""
-        return 0, NO_SIGMOIDS
+    def _voting(self) -> Voting:
+        return Voting()
 
     def _build_predictor(self) -> KernelPredictor:
         expansion, intercepts = self._expansion(), np.array(self.intercept_, dtype=np.float64, ndmin=1)
@@ -190,7 +189,20 @@ class KernelMachine(Estimator[KernelPredictor]):
             expansion = expansion.collapse(len(intercepts))
         regresses = self._formulation in (Formulation.EPSILON_SVR, Formulation.NU_SVR)
         tolerance = min(self.tol, _LARGEST_ROUNDING) / (1 if regresses else _ONE_SIGN_ROUNDING)
-        return KernelPredictor(self._covariance(), expansion, intercepts, *self._voting(), tolerance)
+        return KernelPredictor(self._covariance(), expansion, intercepts, self._voting(), tolerance)
+
+    def _freeze(self) -> FrozenKernelMachine:
+        predictor = self._predictor
+        expansion, covariance = predictor.expansion, predictor.covariance
+        if covariance.derivations:
+            from fastml.kernels import compile_differentiable  # whose sources are columns, wherever they can be
+
+            covariance = compile_differentiable(self._kernel, self.n_features_in_) or covariance
+        terms, picks = describe_kernel(self._kernel, covariance)
+        stored = expansion._replace(vectors=describe_vectors(expansion.vectors, dense=bool(picks)))._asdict()
+        return FrozenKernelMachine(
+            None, terms, picks, stored, predictor.intercepts, self._voting()._asdict(), predictor.tolerance
+        )
 
     def _predict(self, X: Data, prediction: Prediction) -> NDArray[Any]:
         predictor = self._predictor

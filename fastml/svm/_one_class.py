@@ -1,15 +1,17 @@
 """OneClassSVM."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 from sklearn.base import OutlierMixin
 
+from fastml._predictors import Prediction
 from fastml._types import Data, Floats, Indices
+from fastml.frozen._kernel_machine import FrozenKernelMachine
 from fastml.ops._smo import Formulation
 from fastml.svm._docs import with_shared_docs
 from fastml.svm._machine import KernelChoice, KernelMachine
-from fastml.svm._predictor import Prediction
 
 
 @with_shared_docs
@@ -71,6 +73,9 @@ class OneClassSVM(OutlierMixin, KernelMachine):
     def predict(self, X: Data) -> Indices:
         """1 for an inlier, and -1 for an outlier."""
         return np.where(self.decision_function(X) > 0, 1, -1)
+
+    def _freeze(self) -> FrozenKernelMachine:
+        return replace(super()._freeze(), finds_outliers=True)
 
     @property
     def offset_(self) -> Floats:

@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from fastml._base import check_targets
+from fastml._predictors import Prediction
 from fastml._types import Data, Floats
 from fastml.ops._smo import Formulation, Problems
 from fastml.svm._docs import with_shared_docs
 from fastml.svm._machine import KernelChoice, KernelMachine, TrainingSet
-from fastml.svm._predictor import Prediction
 
 
 class _KernelRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):

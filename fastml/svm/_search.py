@@ -68,6 +68,9 @@ class _Search(Estimator[None]):
             raise AttributeError("This search has no model to predict with, because it was fitted with refit=False.")
         return self.best_estimator_
 
+    def _freeze(self) -> Any:
+        return self._best()._freeze()
+
     def _new_machine(self, **setting: object) -> KernelMachine:
         machine = self._machine()
         shared = {name: value for name, value in vars(self).items() if name in vars(machine)}

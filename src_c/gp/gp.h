@@ -51,4 +51,7 @@ void fm_gp_predictor_free(fm_gp_predictor *predictor);
 fm_status fm_gp_predict(fm_context *context, const fm_gp_predictor *predictor, const fm_samples *points,
                         const fm_gp_predictions *out);
 
+/* The mean of the logistic function over a normal distribution. */
+double fm_expected_logistic(double mean, double variance);
+
 #endif

@@ -1,6 +1,5 @@
 #include "network/feed.h"
 
-#include <math.h>
 #include <string.h>
 
 /* A stored value costs the sparse products about as much as this many cost the dense ones. */
@@ -13,7 +12,7 @@ bool fm_stays_sparse(const fm_layer *first, const fm_matrix *matrix) {
 
 fm_feed fm_open_feed(fm_arena *arena, const fm_layer *first, fm_selection inputs, int64_t slots) {
     const fm_matrix *matrix = inputs.matrix;
-    fm_feed feed = {matrix, first->compute, inputs.scale, .stride = first->input_stride};
+    fm_feed feed = {matrix, inputs.scale, .stride = first->input_stride};
     if (fm_stays_sparse(first, matrix)) {
         feed.stride = 0;
         for (int64_t row = 0; row < matrix->rows; row++)
@@ -25,63 +24,14 @@ fm_feed fm_open_feed(fm_arena *arena, const fm_layer *first, fm_selection inputs
     return feed;
 }
 
-/* The sum of squares is the quick test, but it can overflow. */
-static bool convert(const fm_feed *feed, const double *values, int64_t count, fm_real *out) {
-    if (isfinite(feed->compute->convert_doubles(values, NULL, feed->scale, count, out))) return true;
-    for (int64_t k = 0; k < count; k++)
-        if (!isfinite(out[k])) return false;
-    return true;
-}
-
-fm_status fm_read_rows(const fm_feed *feed, const int64_t *rows, fm_grid out, double *scratch) {
-    const fm_matrix *matrix = feed->matrix;
-    if (!fm_matrix_is_sparse(matrix) && fm_matrix_is_packed(matrix, FM_REAL_DTYPE)) {
-        const fm_real *starts[FM_MAX_ROWS];
-        for (int64_t i = 0; i < out.rows; i++) starts[i] = (const fm_real *)fm_matrix_row_start(matrix, rows[i]);
-        return feed->compute->gather_rows(starts, &out) ? FM_OK : FM_NOT_FINITE;
-    }
-    for (int64_t i = 0; i < out.rows; i++) {
-        fm_matrix_gather(matrix, rows[i], NULL, out.columns, scratch);
-        if (!convert(feed, scratch, out.columns, out.values + i * out.stride)) return FM_NOT_FINITE;
-    }
-    return FM_OK;
-}
-
-static bool is_run_down_columns(const fm_matrix *matrix, const int64_t *rows, int64_t count) {
-    bool run = count > 1 && matrix->row_stride == sizeof(fm_real) && matrix->dtype == FM_REAL_DTYPE;
-    for (int64_t i = 1; run && i < count; i++) run = rows[i] == rows[0] + i;
-    return run;
-}
-
-/* Neighbouring rows of a column-major matrix, as a data frame's is. */
-static fm_status read_columns(const fm_feed *feed, int64_t row, fm_grid out) {
-    const fm_real *starts[FM_MAX_ROWS];
-    const fm_matrix *matrix = feed->matrix;
-    for (int64_t first = 0; first < out.columns; first += FM_MAX_ROWS) {
-        fm_grid part = {out.values + first, out.rows, fm_min(FM_MAX_ROWS, out.columns - first), out.stride};
-        for (int64_t j = 0; j < part.columns; j++)
-            starts[j] = (const fm_real *)(matrix->values + (first + j) * matrix->value_stride) + row;
-        feed->compute->transpose(starts, part.columns, &part);
-    }
-    return feed->compute->gather_rows(fm_point_at(starts, out.values, out.rows, out.stride), &out) ? FM_OK
-                                                                                                   : FM_NOT_FINITE;
-}
-
 fm_status fm_fill_feed(const fm_feed *feed, int64_t slot, const int64_t *rows, int64_t count, double *scratch) {
-    const fm_matrix *matrix = feed->matrix;
     if (!feed->sparse_rows) {
-        fm_grid out = {feed->values + slot * feed->stride, count, matrix->columns, feed->stride};
-        if (out.stride % feed->compute->lanes == 0 && is_run_down_columns(matrix, rows, count))
-            return read_columns(feed, rows[0], out);
-        return fm_read_rows(feed, rows, out, scratch);
+        fm_grid out = {feed->values + slot * feed->stride, count, feed->matrix->columns, feed->stride};
+        return fm_read_rows(feed->matrix, feed->scale, rows, out, scratch);
     }
-    for (int64_t i = 0; i < count; i++, slot++) {
-        int64_t length = fm_matrix_row_length(matrix, rows[i]), at = slot * feed->stride;
-        if (!convert(feed, fm_matrix_row_values(matrix, rows[i], scratch), length, feed->values + at))
-            return FM_NOT_FINITE;
-        fm_matrix_row_columns(matrix, rows[i], feed->features + at);
-        feed->sparse_rows[slot] = (fm_row){feed->values + at, feed->features + at, (int32_t)length, 0};
-    }
+    for (int64_t i = 0, at = slot * feed->stride; i < count; i++, at += feed->stride)
+        FM_TRY(fm_read_sparse_row(feed->matrix, feed->scale, rows[i], feed->values + at, feed->features + at, scratch,
+                                  &feed->sparse_rows[slot + i]));
     return FM_OK;
 }
 

@@ -7,7 +7,6 @@
 /* Slots for rows of input. If they stay sparse, a slot has room for the longest. */
 typedef struct {
     const fm_matrix *matrix;
-    const fm_compute_table *compute;
     double scale;
     int64_t stride;
     fm_real *values;
@@ -18,17 +17,14 @@ typedef struct {
 #define fm_stays_sparse FM_TYPED(fm_stays_sparse)
 #define fm_open_feed FM_TYPED(fm_open_feed)
 #define fm_fill_feed FM_TYPED(fm_fill_feed)
-#define fm_read_rows FM_TYPED(fm_read_rows)
 #define fm_jitter FM_TYPED(fm_jitter)
 #define fm_transpose_sparse FM_TYPED(fm_transpose_sparse)
 
 bool fm_stays_sparse(const fm_layer *first, const fm_matrix *matrix);
 fm_feed fm_open_feed(fm_arena *arena, const fm_layer *first, fm_selection inputs, int64_t slots);
 
-/* Both take doubles for a row of the matrix as `scratch`, and fail if a value is not finite. The second writes to
- * `out`, and not to the feed's slots. */
+/* As fm_read_rows, into the slots. */
 fm_status fm_fill_feed(const fm_feed *feed, int64_t slot, const int64_t *rows, int64_t count, double *scratch);
-fm_status fm_read_rows(const fm_feed *feed, const int64_t *rows, fm_grid out, double *scratch);
 
 /* Shifts and flips an image in place, as `training` asks. `scratch` has room for it. */
 void fm_jitter(fm_real *image, fm_shape shape, const fm_training *training, fm_random random, fm_real *scratch);

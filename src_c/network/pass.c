@@ -67,8 +67,8 @@ static double compare(const fm_trainer *trainer, int worker, int64_t first, int6
         for (int64_t i = 0; i < count; i++)
             space->targets[i] = *(const fm_real *)fm_matrix_row_start(examples->targets, rows[i]);
     else if (!examples->labels)
-        fm_read_rows(&(fm_feed){examples->targets, network->compute, .scale = 1}, rows,
-                     (fm_grid){space->targets, count, logits.columns, logits.stride}, space->row);
+        fm_read_rows(examples->targets, 1, rows, (fm_grid){space->targets, count, logits.columns, logits.stride},
+                     space->row);
     return network->compute->pointwise_loss(trainer->training.loss, network->output_activation, count * logits.stride,
                                             logits.values, space->targets, space->factors, deltas);
 }

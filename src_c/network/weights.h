@@ -2,10 +2,7 @@
 #ifndef FM_WEIGHTS_H
 #define FM_WEIGHTS_H
 
-#include "compute/compute.h"
-
-/* The most rows that a layer is given at once. */
-enum { FM_MAX_ROWS = 512 };
+#include "product/product.h"
 
 /* The matrix is cut into panels of FM_PANEL columns, each [rows][width] and a whole number of vectors wide. Or, if it
  * is `transposed`, it is [columns][padded_rows]. */

@@ -1,17 +1,29 @@
-/* The whole matrix product, on the tile product. */
+/* The whole matrix product, on the tile product, and the reading of matrices for either. */
 #ifndef FM_PRODUCT_H
 #define FM_PRODUCT_H
 
-#include "runtime/runtime.h"
+#include "compute/compute.h"
 
 /* out = a b. The operands are dense, with any strides, and of the function's own type; out is C-contiguous. */
 fm_status fm_matmul_f32(fm_context *context, const fm_matrix *a, const fm_matrix *b, float *out);
 fm_status fm_matmul_f64(fm_context *context, const fm_matrix *a, const fm_matrix *b, double *out);
 
-/* The rest is built for each precision, and takes dense matrices of it. */
+/* The rest is built for each precision. */
+#define fm_read_rows FM_TYPED(fm_read_rows)
+#define fm_read_sparse_row FM_TYPED(fm_read_sparse_row)
 #define fm_read_panel FM_TYPED(fm_read_panel)
 #define fm_write_panel FM_TYPED(fm_write_panel)
 
+/* The most rows that are read, or given to a layer, at once. */
+enum { FM_MAX_ROWS = 512 };
+
+/* Both take doubles for a row of the matrix as `scratch`, and fail if a value is not finite. Integers are read times
+ * `scale`, which is 1 for floats. The second makes `out` a view of the two arrays that it fills. */
+fm_status fm_read_rows(const fm_matrix *matrix, double scale, const int64_t *rows, fm_grid out, double *scratch);
+fm_status fm_read_sparse_row(const fm_matrix *matrix, double scale, int64_t row, fm_real *values, int32_t *features,
+                             double *scratch, fm_row *out);
+
+/* From here on, matrices are dense and of this precision. */
 static inline fm_real *fm_entry(const fm_matrix *matrix, int64_t row, int64_t column) {
     return (fm_real *)(matrix->values + row * matrix->row_stride + column * matrix->value_stride);
 }

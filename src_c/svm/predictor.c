@@ -87,6 +87,10 @@ static const fm_machine *machine_for(fm_svm_predictor *predictor, bool single) {
     return earlier;
 }
 
+fm_status fm_svm_lay_out(fm_svm_predictor *predictor) {
+    return machine_for(predictor, false) && machine_for(predictor, true) ? FM_OK : FM_NO_MEMORY;
+}
+
 static bool wants_winners(fm_prediction prediction) {
     return prediction == FM_VOTE_WINNERS || prediction == FM_SCORE_WINNERS;
 }
@@ -114,8 +118,7 @@ static void write_sample(const prediction_job *job, int64_t sample, double *outp
     if (wants_winners(job->prediction))
         ((int64_t *)job->out)[sample] = fm_winner(votes, classes);
     else if (job->prediction != FM_CLASS_SCORES)
-        fm_class_probabilities(outputs, model->slopes, model->offsets, classes, fm_winner(votes, classes), scratch,
-                               votes);
+        fm_class_probabilities(model, outputs, fm_winner(votes, classes), scratch, votes);
 }
 
 /* Writes the samples that the machine can settle, and leaves the others at the front of `ids`. */

@@ -1,10 +1,12 @@
 /* Platt's sigmoid for each pair of classes, and Wu, Lin and Weng's second way to couple the pairs. */
-#include "svm/svm.h"
 #include "svm/voting.h"
 
 enum { NEWTON_STEPS = 100, COUPLING_SWEEPS = 1000 };
 
 static const double LEAST_PROBABILITY = 1e-12, COUPLING_TOLERANCE = 1e-7;
+
+/* LIBSVM's own limits, which its models keep. The tolerance is shared between the classes. */
+static const double LIBSVM_LEAST_PROBABILITY = 1e-7, LIBSVM_TOLERANCE = 0.005, LIBSVM_SWEEPS = 100;
 
 /* Where a sigmoid's offset disagrees with the decision's sign, the sigmoid is replaced by this share of its slope. */
 static const double AGREEING_SLOPE = 1e-3;
@@ -80,14 +82,22 @@ fm_status fm_svm_fit_sigmoids(fm_context *context, const fm_svm_task *task, cons
     return FM_OK;
 }
 
-static double pair_probability(double decision, double slope, double offset) {
-    double z = -(slope * decision + offset), least = -AGREEING_SLOPE * slope * decision;
+static double pair_probability(const fm_svm_model *model, const double *decisions, int64_t pair) {
+    double decision = decisions[pair], slope = model->slopes[pair];
+    double z = -(slope * decision + model->offsets[pair]), least = -AGREEING_SLOPE * slope * decision;
+    if (model->as_libsvm) return fm_clamp(logistic(z), LIBSVM_LEAST_PROBABILITY, 1 - LIBSVM_LEAST_PROBABILITY);
     return fm_clamp(logistic(decision > 0 ? fm_larger(z, least) : fm_smaller(z, least)), LEAST_PROBABILITY,
                     1 - LEAST_PROBABILITY);
 }
 
+static bool is_enough_for_libsvm(const double *qp, double value, int64_t classes, int sweeps) {
+    double worst = 0;
+    for (int64_t c = 0; c < classes; c++) worst = fm_larger(worst, fabs(qp[c] - value));
+    return worst < LIBSVM_TOLERANCE / (double)classes || sweeps >= fm_larger(LIBSVM_SWEEPS, (double)classes);
+}
+
 /* Minimises p'Qp with sum(p) = 1. Each step solves for one class, so that its entry of Qp equals p'Qp. */
-static void couple(const double *q, int64_t classes, double *qp, double *p) {
+static void couple(const double *q, int64_t classes, bool as_libsvm, double *qp, double *p) {
     for (int64_t c = 0; c < classes; c++) p[c] = 1 / (double)classes;
     for (int sweep = 0; sweep < COUPLING_SWEEPS; sweep++) {
         double value = 0, worst = 0, total = 1;
@@ -95,6 +105,7 @@ static void couple(const double *q, int64_t classes, double *qp, double *p) {
         for (int64_t d = 0; d < classes; d++)
             for (int64_t c = 0; c < classes; c++) qp[c] += q[d * classes + c] * p[d];
         for (int64_t c = 0; c < classes; c++) value += p[c] * qp[c];
+        if (as_libsvm && is_enough_for_libsvm(qp, value, classes, sweep)) return;
         for (int64_t c = 0; c < classes; c++) {
             double change = (value / total - qp[c]) / q[c * classes + c];
             value += change * (2 * qp[c] + change * q[c * classes + c]);
@@ -122,21 +133,22 @@ static void put_winner_first(double *p, int64_t classes, int64_t winner) {
     }
 }
 
-void fm_class_probabilities(const double *decisions, const double *slopes, const double *offsets, int64_t classes,
-                            int64_t winner, double *scratch, double *probabilities) {
-    if (classes == 2) {
-        probabilities[0] = pair_probability(*decisions, *slopes, *offsets);
+void fm_class_probabilities(const fm_svm_model *model, const double *decisions, int64_t winner, double *scratch,
+                            double *probabilities) {
+    int64_t classes = model->classes;
+    if (classes == 2 && !model->as_libsvm) {
+        probabilities[0] = pair_probability(model, decisions, 0);
         probabilities[1] = 1 - probabilities[0];
     } else {
         double *q = scratch + classes;
         for (int64_t c = 0; c < classes; c++) q[c * classes + c] = 0;
-        for (int64_t i = 0; i < classes; i++)
+        for (int64_t i = 0, pair = 0; i < classes; i++)
             for (int64_t j = i + 1; j < classes; j++) {
-                double earlier = pair_probability(*decisions++, *slopes++, *offsets++), later = 1 - earlier;
+                double earlier = pair_probability(model, decisions, pair++), later = 1 - earlier;
                 q[i * classes + i] += later * later, q[j * classes + j] += earlier * earlier;
                 q[i * classes + j] = q[j * classes + i] = -earlier * later;
             }
-        couple(q, classes, scratch, probabilities);
+        couple(q, classes, model->as_libsvm, scratch, probabilities);
     }
-    put_winner_first(probabilities, classes, winner);
+    if (!model->as_libsvm) put_winner_first(probabilities, classes, winner);
 }

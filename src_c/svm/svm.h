@@ -68,6 +68,7 @@ typedef struct {
     int64_t classes;
     const double *slopes, *offsets;
     double tolerance; /* the error that single precision may add to an output for float32 samples */
+    bool as_libsvm;   /* its probabilities, which are converged less far, and may disagree with the votes */
 } fm_svm_model;
 
 typedef enum {
@@ -79,11 +80,19 @@ typedef enum {
     FM_PROBABILITIES_BY_SCORE,
 } fm_prediction;
 
+/* The first of the greatest. */
+int64_t fm_winner(const double *votes, int64_t classes);
+
+/* A fraction of a vote, which rises with a class's confidence and can't make up for a whole one. */
+static inline double fm_tie_breaker(double confidence) { return confidence / (3 * (fabs(confidence) + 1)); }
+
 /* Any number of threads may use one predictor at once. */
 typedef struct fm_svm_predictor fm_svm_predictor;
 
 fm_svm_predictor *fm_svm_predictor_new(const fm_svm_model *model);
 void fm_svm_predictor_free(fm_svm_predictor *predictor);
+/* Does for both precisions what the first prediction in each would. */
+fm_status fm_svm_lay_out(fm_svm_predictor *predictor);
 fm_status fm_svm_predict(fm_context *context, fm_svm_predictor *predictor, const fm_samples *samples,
                          fm_prediction prediction, void *out);
 

@@ -15,7 +15,7 @@ void fm_count_votes(const double *decisions, int64_t classes, double *confidence
     for (int64_t i = 0; i < classes; i++) {
         double sum = confidence[i];
         for (int64_t j = i + 1; j < classes; j++, decisions++) sum += *decisions, confidence[j] -= *decisions;
-        votes[i] += sum / (3 * (fabs(sum) + 1));
+        votes[i] += fm_tie_breaker(sum);
     }
 }
 

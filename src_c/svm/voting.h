@@ -2,13 +2,10 @@
 #ifndef FM_VOTING_H
 #define FM_VOTING_H
 
-#include "runtime/runtime.h"
+#include "svm/svm.h"
 
 /* Writes each class's votes. With `confidence`, adds a fraction under 1/3 that rises with its sum of decisions. */
 void fm_count_votes(const double *decisions, int64_t classes, double *confidence, double *votes);
-
-/* The first of the greatest. */
-int64_t fm_winner(const double *votes, int64_t classes);
 
 /* Whether the winner could change, or tie, if each decision moved by `rounding` times its pair's size. `scratch` holds
  * two values for each class. */
@@ -16,7 +13,7 @@ bool fm_vote_is_in_doubt(const double *decisions, const double *sizes, double ro
                          bool ties_matter, double *scratch);
 
 /* `scratch` holds classes * (classes + 1) values. */
-void fm_class_probabilities(const double *decisions, const double *slopes, const double *offsets, int64_t classes,
-                            int64_t winner, double *scratch, double *probabilities);
+void fm_class_probabilities(const fm_svm_model *model, const double *decisions, int64_t winner, double *scratch,
+                            double *probabilities);
 
 #endif

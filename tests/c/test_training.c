@@ -69,7 +69,7 @@ static void check_machine(const fm_svm_settings *settings, const fm_kernel *kern
                           classifies ? classes : 0,
                           slopes,
                           offsets,
-                          1e-3};
+                          .tolerance = 1e-3};
     fm_svm_predictor *predictor = fm_svm_predictor_new(&model);
     CHECK(fm_svm_predict(&context, predictor, &samples, FM_OUTPUTS, outputs) == FM_OK);
     for (int64_t i = 0; i < task.class_starts[1]; i++)

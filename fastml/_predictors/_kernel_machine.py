@@ -4,7 +4,6 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from fastml._core import native
@@ -18,6 +17,23 @@ class Prediction(IntEnum):
 
     OUTPUTS, VOTE_WINNERS, CLASS_SCORES, SCORE_WINNERS, PROBABILITIES, PROBABILITIES_BY_SCORE = range(6)
 
+    @classmethod
+    def of_winners(cls, breaking_ties: bool) -> "Prediction":
+        return cls.SCORE_WINNERS if breaking_ties else cls.VOTE_WINNERS
+
+    @classmethod
+    def of_probabilities(cls, breaking_ties: bool) -> "Prediction":
+        return cls.PROBABILITIES_BY_SCORE if breaking_ties else cls.PROBABILITIES
+
+
+class Voting(NamedTuple):
+    """The number of classes that the outputs vote for, and the sigmoids that make them probabilities."""
+
+    classes: int = 0
+    slopes: Floats = np.empty(0)
+    offsets: Floats = np.empty(0)
+    as_libsvm: bool = False
+
 
 class Expansion(NamedTuple):
     """Outputs as sums over support vectors. With several groups, the outputs are their pairs: see fm_svm_model."""
@@ -30,6 +46,8 @@ class Expansion(NamedTuple):
 
     def primal_weights(self) -> Any:
         """Each output's weight for each feature, under the linear kernel."""
+        import scipy.sparse as sp
+
         groups = len(self.group_starts) - 1
         if groups == 1:
             return sp.csr_array(self.coefficients) @ self.vectors
@@ -55,37 +73,30 @@ class Expansion(NamedTuple):
 
 class KernelPredictor:
     def __init__(
-        self,
-        covariance: Covariance,
-        expansion: Expansion,
-        intercepts: Floats,
-        classes: int,
-        sigmoids: tuple[Floats, Floats],
-        tolerance: float,
+        self, covariance: Covariance, expansion: Expansion, intercepts: Floats, voting: Voting, tolerance: float
     ) -> None:
-        if not np.isfinite(np.concatenate([expansion.coefficients.ravel(), intercepts, *sigmoids])).all():
+        vectors, ids, coefficients, group_starts, _ = expansion
+        if not np.isfinite(np.concatenate([coefficients.ravel(), intercepts, voting.slopes, voting.offsets])).all():
             raise ValueError("The model is damaged: some of its coefficients are not finite. Fit it again.")
-        vectors, ids, coefficients, group_starts, self._projection = expansion
-        self._covariance, self._vectors = covariance, vectors
-        self._core = native.SvmPredictor(
+        self.covariance, self.expansion, self.intercepts, self.tolerance = covariance, expansion, intercepts, tolerance
+        self.core = native.SvmPredictor(
             covariance.kernel,
             covariance.samples(vectors),
             ids,
             coefficients,
             group_starts,
             intercepts,
-            classes,
-            *sigmoids,
+            *voting,
             tolerance,
         )
 
     def predict(self, X: Data, prediction: Prediction, n_jobs: int | None) -> NDArray[Any]:
-        covariance = self._covariance
-        if self._projection is not None:
+        covariance, expansion = self.covariance, self.expansion
+        if expansion.projection is not None:
             check_finite(X)
-            X = X @ self._projection
+            X = X @ expansion.projection
         if not covariance.derivations:
-            return self._core.predict(covariance.samples(X, self._vectors), prediction, n_jobs)
+            return self.core.predict(covariance.samples(X, expansion.vectors), prediction, n_jobs)
         return np.concatenate(
-            [self._core.predict(covariance.samples(block), prediction, n_jobs) for block in row_blocks(X)]
+            [self.core.predict(covariance.samples(block), prediction, n_jobs) for block in row_blocks(X)]
         )

@@ -14,7 +14,7 @@ _SURELY_UNSCALED = 4
 _SAMPLED_ROWS = 64
 
 
-def _with_plain_integers(X: Data) -> Data:
+def with_plain_integers(X: Data) -> Data:
     """pandas' nullable integers would be read as floats, which are not scaled."""
     if not hasattr(X, "iloc") or not all(dtype.kind in "iu" for dtype in X.dtypes):
         return X
@@ -25,7 +25,7 @@ def _with_plain_integers(X: Data) -> Data:
 def flatten(X: Data) -> tuple[Data, tuple[int, ...] | None]:
     """X with a row for each image, and an image's shape if X showed it."""
     if hasattr(X, "tocsr") or hasattr(X, "columns"):
-        return _with_plain_integers(X), None
+        return with_plain_integers(X), None
     try:
         images = np.asarray(X)
         if images.dtype == object and images.ndim == 1:

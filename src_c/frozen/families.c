@@ -1,0 +1,28 @@
+/* Each family's predictor, as a part. */
+#include "frozen/stages.h"
+#include "gp/gp.h"
+#include "network/network.h"
+#include "svm/svm.h"
+
+fm_status fm_run_kernel_machine(fm_context *context, const fm_part *part, const fm_samples *samples, void *out) {
+    return fm_svm_predict(context, part->model, samples, (fm_prediction)part->asked, out);
+}
+
+fm_status fm_run_network(fm_context *context, const fm_part *part, const fm_samples *samples, void *out) {
+    const fm_engine *engine = part->engine;
+    fm_selection inputs = {samples->sources, NULL, samples->sources->rows, part->input_scale};
+    return engine->predict(context, part->model, inputs, (fm_readout)part->asked, out);
+}
+
+fm_status fm_run_process(fm_context *context, const fm_part *part, const fm_samples *samples, void *out) {
+    fm_gp_predictions wanted = {.means = out};
+    if (part->asked) wanted.variances = wanted.means + samples->sources->rows * (part->width - 1);
+    return fm_gp_predict(context, part->model, samples, &wanted);
+}
+
+/* A kernel machine keeps only the values that are off its centre, and takes a row in doubt again in double precision.
+ */
+int64_t fm_prepare_part(const fm_part *part) {
+    if (part->run != fm_run_kernel_machine) return 2;
+    return fm_svm_lay_out(part->model) == FM_OK ? 8 : 0;
+}

@@ -1,0 +1,127 @@
+"""A small fitted model of every estimator and of every way to predict, and all that each predicts."""
+
+import warnings
+from functools import cache
+
+import numpy as np
+import scipy.sparse as sp
+from reference import documents, labelled, wavy
+from sklearn.exceptions import ConvergenceWarning
+
+from fastml.gaussian_process import (
+    BinaryGaussianProcessClassifier,
+    GaussianProcessClassifier,
+    GaussianProcessRegressor,
+    SparseGaussianProcessRegressor,
+)
+from fastml.kernels import RBF, DotProduct, Laplacian, Matern, OnColumns, Periodic, WhiteKernel
+from fastml.neural_network import (
+    AvgPool1D,
+    BatchNorm,
+    CNNClassifier,
+    CNNRegressor,
+    Conv1D,
+    Conv2D,
+    Dense,
+    Dropout,
+    GlobalAvgPool,
+    MaxPool2D,
+    MLPClassifier,
+    MLPRegressor,
+    Subsample2D,
+)
+from fastml.svm import SVC, SVCCV, SVR, SVRCV, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
+
+METHODS = (
+    "predict",
+    "predict_proba",
+    "predict_log_proba",
+    "decision_function",
+    "score_samples",
+    "transform",
+    "latent_mean_and_variance",
+)
+
+_X, _CODES = labelled(45, 4, classes=3)
+_TWO = (_X, _CODES > 0)
+_THREE = (_X, np.array(["ash", "elm", "oak"])[_CODES])
+_VALUES = wavy(45)
+_PAIRS = (_VALUES[0], np.column_stack([_VALUES[1], 50 - 3 * _VALUES[1] ** 2]))
+_TEXT = documents(30, words=1500)
+_BYTES = np.random.default_rng(0).integers(0, 256, (45, 7, 8, 2), dtype=np.uint8)
+_SIGNALS = np.random.default_rng(0).standard_normal((45, 12))
+_COMPOSITE = 2 * OnColumns(Matern([1.0, 2.0]), [0, 3]) * Periodic(2, 9) + 0.1 * DotProduct() ** 2 + WhiteKernel(0.1)
+_LAYERS = [Conv2D(3, 2, activation="identity"), BatchNorm(activation="relu"), MaxPool2D(), Subsample2D(), Dropout(0.1)]
+_SEARCH = {"Cs": [1, 10], "gammas": ["scale"], "cv": 2}
+_BRIEF = {"max_iter": 3, "random_state": 0}
+
+CASES = {
+    "svc": (SVC(probability=True, random_state=0), *_THREE),
+    "svc-ties": (SVC(break_ties=True, probability=True, kernel="poly", random_state=0), *_THREE),
+    "svc-pairs": (SVC(decision_function_shape="ovo", kernel="linear"), *_THREE),
+    "svc-text": (SVC(), *_TEXT),
+    "svc-linear-text": (SVC(kernel="linear"), *_TEXT),
+    "svc-precomputed": (SVC(kernel="precomputed"), _X @ _X.T, _CODES),
+    "svc-composite": (SVC(kernel=_COMPOSITE), *_TWO),
+    "nu-svc": (NuSVC(nu=0.3, probability=True, random_state=0), *_TWO),
+    "svr": (SVR(kernel=Laplacian(0.3)), *_PAIRS),
+    "nu-svr": (NuSVR(), sp.csr_array(_VALUES[0].clip(0)), _VALUES[1]),
+    "one-class": (OneClassSVM(nu=0.3), _X, None),
+    "linear-svc": (LinearSVC(random_state=0), *_THREE),
+    "linear-svc-text": (LinearSVC(fit_intercept=False, random_state=0), *_TEXT),
+    "linear-svr": (LinearSVR(random_state=0), *_VALUES),
+    "svc-search": (SVCCV(**_SEARCH), *_THREE),
+    "svr-search": (SVRCV(**_SEARCH), *_VALUES),
+    "mlp": (MLPClassifier((7, 5), **_BRIEF), _X.astype(np.float32), _THREE[1]),
+    "mlp-binary": (MLPClassifier(5, "tanh", **_BRIEF), *_TWO),
+    "mlp-multilabel": (MLPClassifier(5, **_BRIEF), _X, (_X[:, :3] > 0).astype(int)),
+    "mlp-regressor": (MLPRegressor(hidden_layer_sizes=5, **_BRIEF), *_PAIRS),
+    "cnn": (CNNClassifier([*_LAYERS, Dense(5)], **_BRIEF), _BYTES, _CODES * 10),
+    "cnn-regressor": (CNNRegressor([Conv1D(4, 3, 2), AvgPool1D(), GlobalAvgPool()], **_BRIEF), _SIGNALS, _VALUES[1]),
+    "gp": (GaussianProcessRegressor(RBF([1.0] * 4) + WhiteKernel(), normalize_y=True), *_VALUES),
+    "gp-composite": (GaussianProcessRegressor(_COMPOSITE, optimizer=None, normalize_y=True), *_PAIRS),
+    "gp-sparse": (SparseGaussianProcessRegressor(inducing_points=9, random_state=0), *_VALUES),
+    "gp-problem": (BinaryGaussianProcessClassifier(), *_TWO),
+    "gp-binary": (GaussianProcessClassifier(), *_TWO),
+    "gp-rest": (GaussianProcessClassifier(1.0 * RBF()), _X[:24], _THREE[1][:24]),
+    "gp-pairs": (GaussianProcessClassifier(multi_class="one_vs_one"), _X[:24], np.arange(24) % 4),
+}
+
+
+def quietly_fitted(model, X, y):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return model.fit(X, y)
+
+
+@cache
+def fitted(name):
+    """The model, and rows that are like those it was fitted on, but that lie on no boundary."""
+    model, X, y = CASES[name]
+    mixed = X[:20] // 2 + X[1:21] // 3 if X.dtype == np.uint8 else X[:20] * 0.6 + X[1:21] * 0.5
+    return quietly_fitted(model, X, y), mixed
+
+
+def predictions(model, X):
+    """By the name of the method. Where there are two results, they are side by side."""
+    found = {name: getattr(model, name) for name in METHODS if hasattr(model, name)}
+    if getattr(model, "multi_class", None) == "one_vs_one":
+        del found["predict_proba"]
+    if len(getattr(model, "classes_", ())) > 2:
+        found.pop("latent_mean_and_variance", None)
+    found = {name: method(X) for name, method in found.items()}
+    if "GaussianProcessRegressor" in repr(model):
+        found["predict with std"] = model.predict(X, return_std=True)
+    return {name: np.column_stack(result) if isinstance(result, tuple) else result for name, result in found.items()}
+
+
+def assert_same_predictions(found, expected, tolerance=1e-9):
+    """The tolerance is for float64."""
+    assert found.keys() >= expected.keys()
+    for name, values in expected.items():
+        assert (found[name].shape, found[name].dtype) == (values.shape, values.dtype), name
+        if values.dtype.kind == "f":
+            allowed = max(tolerance, 2e-5 * (values.dtype == np.float32))
+            np.testing.assert_allclose(found[name], values, rtol=allowed, atol=allowed, err_msg=name)
+        else:
+            np.testing.assert_array_equal(found[name], values, err_msg=name)
