@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from . import kkt
-from .contenders import Contender, Model
+from .contenders import Contender, Model, NotEnteredError
 from .datasets import Dataset, Matrix
 from .quality import LIKELIHOOD, METRICS, reference_likelihood
 from .workload import Workload
@@ -75,9 +77,12 @@ class Predict(Trial):
 
     def __init__(self, workload: Workload, contender: Contender, data: Dataset) -> None:
         super().__init__(workload, contender, data)
-        self.fitted = self.fit()
+        self.fitted = self.fit_model()
         X = self.data.X_test[self.rows]
         self.call = partial(self.predictor(), X if data.is_sparse else X.copy(order="K"))
+
+    def fit_model(self) -> Model:
+        return self.fit()
 
     def predictor(self) -> Callable[[Matrix], Any]:
         return self.contender.predictor(self.fitted, self.data)
@@ -88,6 +93,29 @@ class Predict(Trial):
 
 class PredictRow(Predict):
     """Times predicting one row."""
+
+    rows = slice(1)
+
+
+class PredictScaled(Predict):
+    """Times a `StandardScaler` and the model together, on all the held-out rows."""
+
+    def __init__(self, workload: Workload, contender: Contender, data: Dataset) -> None:
+        if not contender.takes_pipelines:
+            raise NotEnteredError(f"{contender.name} has no pipelines")
+        super().__init__(workload, contender, data)
+
+    def fit_model(self) -> Model:
+        X, scaler = self.data.X_train, StandardScaler()
+        model = self.trainer(scaler.fit_transform(X.reshape(len(X), -1)).reshape(X.shape), self.data.y_train)
+        return self.contender.freeze(make_pipeline(scaler, model))
+
+    def iterations(self, outcome: Any) -> None:
+        return None
+
+
+class PredictRowScaled(PredictScaled):
+    """Times the two on one row."""
 
     rows = slice(1)
 
@@ -148,6 +176,8 @@ TASKS: dict[str, type[Trial]] = {
     "fit": Fit,
     "predict": Predict,
     "predict-row": PredictRow,
+    "predict-scaled": PredictScaled,
+    "predict-row-scaled": PredictRowScaled,
     "predict-probabilities": PredictProbabilities,
     "predict-std": PredictStd,
     "predict-row-std": PredictRowStd,

@@ -12,6 +12,7 @@ from .workload import GP_REGRESSOR, Workload
 
 C10 = {"C": 10}
 CUBIC = {"kernel": "poly", "degree": 3, "coef0": 1.0}
+ROW_SCALED = "predict-row-scaled"
 SEEDED = {"random_state": 0}
 # The splitter doesn't shuffle, so every contender searches on the same folds.
 SEARCH = {"Cs": (0.1, 1, 10, 100), "gammas": (0.003, 0.01, 0.03, 0.1), "cv": StratifiedKFold(5)}
@@ -139,6 +140,18 @@ WORKLOADS = (
     Workload("gp/classify-fit", "clusters", 600, GP_CLASSIFIER, SCALED_RBF, metric=LIKELIHOOD),
     Workload("gp/classify-multi", "clusters-four", 500, GP_CLASSIFIER, SCALED_RBF, metric=LIKELIHOOD),
     Workload("gp/classify-predict", "clusters", 2000, GP_CLASSIFIER, task="predict-probabilities"),
+    # One row through a scaler and a model, and then a batch.
+    Workload("frozen/mlp-letter", "letter", 16_000, MLP_CLASSIFIER, SMALL_MLP, task=ROW_SCALED),
+    Workload("frozen/mlp-fashion", "fashion", 10_000, MLP_CLASSIFIER, WIDE_MLP, task=ROW_SCALED),
+    Workload("frozen/svc-adult", "adult", 4000, "svm.SVC", task=ROW_SCALED),
+    Workload("frozen/svc-letter", "letter", 4000, "svm.SVC", C10, task=ROW_SCALED),
+    Workload("frozen/svr-california", "california", 4000, "svm.SVR", C10, task=ROW_SCALED, metric="r2"),
+    Workload("frozen/linear-bio", "bio", 20_000, "svm.LinearSVC", SEEDED, task=ROW_SCALED),
+    Workload("frozen/gp-california", "california", 500, GP_REGRESSOR, FIXED_8, task=ROW_SCALED, metric="r2"),
+    Workload("frozen/cnn-lenet", "fashion-images", 2000, CNN_CLASSIFIER, LENET, task=ROW_SCALED),
+    Workload("frozen-batch/mlp-letter", "letter", 16_000, MLP_CLASSIFIER, SMALL_MLP, task="predict-scaled"),
+    Workload("frozen-batch/svc-letter", "letter", 4000, "svm.SVC", C10, task="predict-scaled"),
+    Workload("frozen-batch/linear-bio", "bio", 20_000, "svm.LinearSVC", SEEDED, task="predict-scaled"),
     # What `make bench` runs: no download, no peer, and a few minutes in all.
     Workload("quick/fit-binary", "overlapping", 5000, "svm.SVC"),
     Workload("quick/fit-digits", "digits", None, "svm.SVC", C10),
@@ -151,6 +164,7 @@ WORKLOADS = (
     Workload("quick/linear-text", "text", 10_000, "svm.LinearSVC", SEEDED),
     Workload("quick/mlp-fit", "overlapping", 10_000, MLP_CLASSIFIER, QUICK_MLP),
     Workload("quick/mlp-row", "overlapping", 10_000, MLP_CLASSIFIER, QUICK_MLP, task="predict-row"),
+    Workload("quick/frozen-row", "overlapping", 10_000, MLP_CLASSIFIER, QUICK_MLP, task=ROW_SCALED),
     Workload("quick/cnn-fit", "digit-images", None, CNN_CLASSIFIER, QUICK_CNN),
     Workload("quick/gp-fit", "friedman", 300, GP_REGRESSOR, RBF_10, metric="r2"),
     Workload("quick/gp-row", "friedman", 300, GP_REGRESSOR, FIXED_10, task="predict-row-std", metric="r2"),

@@ -91,7 +91,10 @@ def test_docstring_examples(item):
     "page",
     [
         ROOT / "README.md",
-        *(ROOT / "docs" / f"{name}.md" for name in ("svm", "kernels", "networks", "convolution", "gaussian_processes")),
+        *(
+            ROOT / "docs" / f"{name}.md"
+            for name in ("svm", "kernels", "networks", "convolution", "gaussian_processes", "frozen")
+        ),
     ],
     ids=lambda page: page.name,
 )

@@ -1,8 +1,10 @@
 """What the benchmarks ask of a library."""
 
 import importlib
+import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -33,6 +35,8 @@ class Contender:
     orders: ClassVar[tuple[str, ...]] = ("C",)
     # Whether the first call compiles or imports, so that neither its time nor its memory may count.
     starts_lazily: ClassVar[bool] = False
+    # Whether its models can end a scikit-learn pipeline.
+    takes_pipelines: ClassVar[bool] = False
 
     def estimator_class(self, path: str) -> type:
         family, _, name = path.rpartition(".")
@@ -60,6 +64,15 @@ class Contender:
     def predictor(self, model: Model, data: Dataset) -> Predictor:
         """Return the function that predicts with a fitted model. Any export or compilation happens here, untimed."""
         return model.predict
+
+    def freeze(self, pipeline: Model) -> Model:
+        """Return a fitted scaler and model in the form that `predictor` takes."""
+        return pipeline
+
+    def store(self, model: Model, data: Dataset, folder: Path) -> str:
+        """Write the model to the folder. Return code that opens it there, and predicts `row`."""
+        (folder / "model").write_bytes(pickle.dumps(model))
+        return "import pickle; pickle.load(open('model', 'rb')).predict(row)"
 
     def iterations(self, model: Model) -> int | None:
         """Return the solver's iterations, summed over sub-problems; for a search, those of the refitted best."""

@@ -1,4 +1,4 @@
-"""fastml itself, which needs only a convolutional network's layers translated."""
+"""fastml itself, which needs only its pipelines frozen, and a convolutional network's layers translated."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -6,10 +6,17 @@ from typing import Any
 
 from ..layers import Layer, MaxPool2D, ReLU
 from ..workload import Workload
-from .contender import Contender, Trainer
+from .contender import Contender, Model, Trainer
 
 
 class Fastml(Contender):
+    takes_pipelines = True
+
+    def freeze(self, pipeline: Model) -> Model:
+        from fastml import freeze
+
+        return freeze(pipeline)
+
     def trainer(self, workload: Workload) -> Trainer:
         if workload.is_convolutional:
             workload = replace(workload, params=workload.params | {"layers": self.translate(workload.params["layers"])})

@@ -49,3 +49,17 @@ def export(network: Network, model: Module, shape: Shape) -> Any:
     outputs = [helper.make_tensor_value_info(nodes[-1].output[0], TensorProto.FLOAT, [None, *shape])]
     graph = helper.make_graph(nodes, "network", inputs, outputs, constants)
     return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", OPSET)])
+
+
+def behind_scaler(model: Any, scaler: Any) -> Any:
+    """Put a `StandardScaler` of the flattened images in front of an exported model."""
+    from onnx import helper, numpy_helper
+
+    graph = model.graph
+    shape = [axis.dim_value for axis in graph.input[0].type.tensor_type.shape.dim[1:]]
+    for name, values in {"mean": scaler.mean_, "factor": 1 / scaler.scale_}.items():
+        graph.initializer.append(numpy_helper.from_array(values.astype(np.float32).reshape(shape), name))
+    graph.node[0].input[0] = "scaled"
+    graph.node.insert(0, helper.make_node("Mul", ["centred", "factor"], ["scaled"]))
+    graph.node.insert(0, helper.make_node("Sub", ["X", "mean"], ["centred"]))
+    return model

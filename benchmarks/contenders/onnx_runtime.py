@@ -1,18 +1,20 @@
 """ONNX Runtime, predicting with a model that scikit-learn fitted or, for images, one that PyTorch trained."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
 
 from ..datasets import Dataset
 from ..network import PREDICTIONS, Loss, Network
 from ..workload import Workload
 from .chunks import in_fastest_chunks
 from .contender import Model, NotEnteredError, Predictor, Trainer
-from .onnx_graph import export
+from .onnx_graph import behind_scaler, export
 from .pytorch import trained_model
 from .scikit_learn import ScikitLearn
 
@@ -29,6 +31,11 @@ def _train_and_export(workload: Workload, X: np.ndarray, y: np.ndarray) -> Expor
     return ExportedNetwork(export(network, trained_model(network, X, y), X.shape[1:]), network.loss, network.epochs)
 
 
+def _precision_of(model: Model) -> type:
+    """A Gaussian process's weights are too large for float32."""
+    return np.float64 if isinstance(model, Pipeline) and hasattr(model[-1], "kernel_") else np.float32
+
+
 class OnnxRuntime(ScikitLearn):
     threads = 0  # one for each core
 
@@ -40,9 +47,19 @@ class OnnxRuntime(ScikitLearn):
     def trainer(self, workload: Workload) -> Trainer:
         if not workload.task.startswith("predict"):
             raise NotEnteredError("ONNX Runtime only predicts")
-        if workload.is_gaussian_process:
-            raise NotEnteredError("ONNX Runtime races no Gaussian processes")
+        if workload.is_gaussian_process and workload.group != "frozen":
+            raise NotEnteredError("ONNX Runtime races only a Gaussian process's mean")
         return partial(_train_and_export, workload) if workload.is_convolutional else super().trainer(workload)
+
+    def freeze(self, pipeline: Model) -> Model:
+        scaler, model = pipeline[0], pipeline[-1]
+        return (
+            replace(model, graph=behind_scaler(model.graph, scaler)) if isinstance(model, ExportedNetwork) else pipeline
+        )
+
+    def store(self, model: Model, data: Dataset, folder: Path) -> str:
+        (folder / "model").write_bytes(self._graph(model, data).SerializeToString())
+        return "import onnxruntime; onnxruntime.InferenceSession('model').run(None, {'X': row})"
 
     def predictor(self, model: Model, data: Dataset) -> Predictor:
         if not isinstance(model, ExportedNetwork):
@@ -59,17 +76,22 @@ class OnnxRuntime(ScikitLearn):
         settings.graph_optimization_level = GraphOptimizationLevel.ORT_ENABLE_ALL
         return InferenceSession(graph.SerializeToString(), settings, providers=["CPUExecutionProvider"])
 
-    def _estimators_predictor(self, model: Model, data: Dataset) -> Predictor:
+    def _graph(self, model: Model, data: Dataset) -> Any:
         from skl2onnx import to_onnx
 
+        last = model[-1] if isinstance(model, Pipeline) else model
         # One-vs-rest scores would add thousands of nodes to the graph, and change no label.
-        if "decision_function_shape" in model.get_params():
-            model.set_params(decision_function_shape="ovo")
-        options = {"zipmap": False} if is_classifier(model) else None
-        session = self._session(to_onnx(model, data.X_train[:1].astype(np.float32), options=options))
+        if "decision_function_shape" in last.get_params():
+            last.set_params(decision_function_shape="ovo")
+        options = {"zipmap": False} if is_classifier(last) and type(last).__name__ != "LinearSVC" else {}
+        options |= {"optim": "cdist"} if hasattr(last, "kernel_") else {}
+        return to_onnx(model, data.X_train[:1].astype(_precision_of(model)), options={id(last): options})
+
+    def _estimators_predictor(self, model: Model, data: Dataset) -> Predictor:
+        session = self._session(self._graph(model, data))
         outputs = [session.get_outputs()[0].name]
 
-        if data.X_train.dtype == np.float32:
+        if data.X_train.dtype == _precision_of(model):
             return lambda X: session.run(outputs, {"X": X})[0]
         # Its classical operators compute in float32, so a user who holds float64 converts on each call.
         return lambda X: session.run(outputs, {"X": X.astype(np.float32)})[0]
@@ -81,6 +103,6 @@ class SerialOnnxRuntime(OnnxRuntime):
     threads = 1
 
     def trainer(self, workload: Workload) -> Trainer:
-        if workload.task != "predict-row":
+        if not workload.task.startswith("predict-row"):
             raise NotEnteredError("ONNX Runtime on one thread only races single rows")
         return super().trainer(workload)

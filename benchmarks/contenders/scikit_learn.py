@@ -18,6 +18,8 @@ def best_settings(estimator: type) -> dict[str, Any]:
 
 
 class ScikitLearn(Contender):
+    takes_pipelines = True
+
     def trainer(self, workload: Workload) -> Trainer:
         if workload.estimator == "svm.SVCCV":
             return self._grid_search(**workload.params)

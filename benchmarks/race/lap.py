@@ -18,6 +18,7 @@ from .. import memory
 from ..contenders import CONTENDERS, NotEnteredError
 from ..trial import prepare
 from ..workloads import BY_NAME
+from .service import serve
 
 # Shorter calls are timed in batches that last this long.
 SAMPLE_SECONDS = 0.02
@@ -104,6 +105,8 @@ def main(request_json: str, answer_path: str) -> None:
     try:
         if "workload" in request:
             answer = {"value": asdict(measure(request["workload"], Entry(**request["entry"])))}
+        elif "serve" in request:
+            answer = {"value": serve(*request["serve"])}
         else:
             answer = {"value": describe(request["contender"])}
     except NotEnteredError as reason:

@@ -39,6 +39,9 @@ class Launcher:
     def measure(self, workload: Workload, entry: Entry) -> Result:
         return Result(**self._ask(entry.contender, {"workload": workload.name, "entry": asdict(entry)}))
 
+    def serve(self, workload: Workload, contender: str) -> dict[str, Any]:
+        return self._ask(contender, {"serve": [workload.name, contender, workload.precisions[0]]})
+
     def _ask(self, contender: str, request: dict[str, Any]) -> Any:
         python = sys.executable if contender == FASTML.name else self.peers_python
         request_json = json.dumps(request | {"max_bytes": self.max_bytes})

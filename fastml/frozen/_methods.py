@@ -22,11 +22,13 @@ class Methods:
 
     def __init__(self, steps: list[Step], model: Model, names: NDArray[Any] | None, n_jobs: int | None) -> None:
         self._model, self._names, self._n_jobs = model, names, n_jobs
-        self._images = None if steps else model.images
+        self._images = model.images
         self._steps = steps + model.first_steps
         if not (self._steps or model.is_read_in_full):
             self._steps = [make_step(model.inputs)]  # which sees that every value is finite
         self.inputs = width = len(steps[0].scales) if steps else index(model.inputs)
+        if steps and model.images:  # which then reach the network as floats, on the scale that it was fitted on
+            self._images = model.images._replace(first_pixels="large") if width == model.inputs else None
         for step in self._steps:
             step.check(width)
             width = step.outputs
