@@ -27,6 +27,9 @@ class LayerKind(IntEnum):
     DENSE, DROPOUT, CONVOLUTION, MAX_POOL, MEAN_POOL, SCALE, NORMALISE, PATCHES = range(8)
 
 
+CHANNELWISE = (LayerKind.SCALE, LayerKind.NORMALISE)
+
+
 class Optimiser(IntEnum):
     PLAIN_DESCENT, MOMENTUM, NESTEROV, ADAM = range(4)
 

@@ -13,7 +13,23 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastml._base import Estimator, as_configured_csr
 from fastml._covariance import is_named, takes_any_samples
-from fastml._samples import take_rows
+from fastml._samples import spaced_rows, take_rows
+
+_COMPARED_ROWS = 64
+_AGREEMENT = 1e-8  # as a share of the largest target
+
+
+def _require_all_classes(theirs: Any, fitted: int) -> None:
+    if fitted != len(theirs.classes_):
+        raise ValueError(
+            f"scikit-learn fitted {fitted} of this model's {len(theirs.classes_)} classes, so it gives wrong labels. "
+            "Drop the classes whose weights are all zero, and fit it again."
+        )
+
+
+def _complete_linear_machine(theirs: Any, ours: Any) -> None:
+    if hasattr(theirs, "classes_"):
+        _require_all_classes(theirs, max(2, theirs.coef_.shape[0]))
 
 
 def _complete_kernel_machine(theirs: Any, ours: Any) -> None:
@@ -28,7 +44,10 @@ def _complete_kernel_machine(theirs: Any, ours: Any) -> None:
     elif is_named(theirs.kernel, "precomputed"):
         vectors = np.empty((0, 0))
     vars(ours).pop("offset_", None)
+    sign = -1 if len(getattr(theirs, "classes_", ())) == 2 else 1
     ours._store(
+        dual_coef_=sign * theirs._dual_coef_,  # it predicts with these, whatever is assigned to the public ones
+        intercept_=sign * theirs._intercept_,
         support_vectors_=as_configured_csr(vectors) if sp.issparse(vectors) else vectors,
         n_support_=np.array(theirs.n_support_),
         _support_objects=objects,
@@ -38,6 +57,7 @@ def _complete_kernel_machine(theirs: Any, ours: Any) -> None:
         _coef0=theirs.coef0,
     )
     if hasattr(theirs, "classes_"):
+        _require_all_classes(theirs, len(theirs.n_support_))
         ours._store(probA_=np.array(theirs._probA), probB_=np.array(theirs._probB), _has_libsvm_probabilities=True)
 
 
@@ -46,6 +66,7 @@ def _complete_perceptron(theirs: Any, ours: Any) -> None:
     if hasattr(theirs, "classes_"):
         binarizer = theirs._label_binarizer
         ours._store(_multilabel=binarizer.y_type_.startswith("multilabel"), _sparse_labels=binarizer.sparse_input_)
+        ours.classes_ = binarizer.classes_
         if len(theirs.classes_) == 1:  # whose one logistic unit is ignored
             ours._store(out_activation_="softmax")
 
@@ -68,6 +89,17 @@ def _complete_process_regressor(theirs: Any, ours: Any) -> None:
         _given_kernel=deepcopy(theirs.kernel),
         _factored_kernel=deepcopy(theirs.kernel_),
     )
+    # Far from the origin their kernel rounds far worse than ours, and their weights are right only for theirs.
+    rows, targets = spaced_rows(ours.X_train_, _COMPARED_ROWS), ours.y_train_
+    expected = theirs.kernel_(rows, ours.X_train_) @ theirs.alpha_.reshape(len(targets), -1)
+
+    def error(model: Any) -> float:
+        return float(abs(model._predictor.predict(rows, None, False)[0] - expected).max())
+
+    if error(ours) > _AGREEMENT * abs(targets).max():
+        solved = type(ours)(theirs.kernel_, alpha=ours._noise, optimizer=None).fit(ours.X_train_, targets)
+        if error(solved) < error(ours):
+            ours._store(alpha_=solved.alpha_, jitter_=solved.jitter_, _factor=solved._factor)
 
 
 def _complete_process_classifier(theirs: Any, ours: Any) -> None:
@@ -76,6 +108,7 @@ def _complete_process_classifier(theirs: Any, ours: Any) -> None:
     def convert(problem: Any) -> Any:
         binary = _copied(problem, BinaryGaussianProcessClassifier)
         _complete_process(problem, binary)
+        binary.f_cached = problem.f_cached.copy()
         return binary
 
     if hasattr(arrangement := ours.base_estimator_, "estimators_"):
@@ -89,7 +122,7 @@ def _complete_process_classifier(theirs: Any, ours: Any) -> None:
 _COMPLETIONS: dict[str, dict[str, Callable[[Any, Any], None]]] = {
     "svm": {
         **dict.fromkeys(("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"), _complete_kernel_machine),
-        **dict.fromkeys(("LinearSVC", "LinearSVR"), lambda theirs, ours: None),
+        **dict.fromkeys(("LinearSVC", "LinearSVR"), _complete_linear_machine),
     },
     "neural_network": dict.fromkeys(("MLPClassifier", "MLPRegressor"), _complete_perceptron),
     "gaussian_process": {
@@ -135,6 +168,8 @@ def from_sklearn(model: Any) -> Any:
         return from_sklearn(model.best_estimator_)
     if hasattr(model, "refit"):
         raise ValueError(f"This {type(model).__name__} has no best_estimator_. Fit it with refit=True first.")
+    if not hasattr(model, "predict"):
+        raise TypeError(f"A model that predicts is needed, alone or at the end of a pipeline. Got {model!r}.")
 
     library, package, *_ = f"{type(model).__module__}.".split(".")
     complete = _COMPLETIONS.get(package, {}).get(name := type(model).__name__)

@@ -16,7 +16,7 @@ _SAMPLED_ROWS = 64
 
 def with_plain_integers(X: Data) -> Data:
     """pandas' nullable integers would be read as floats, which are not scaled."""
-    if not hasattr(X, "iloc") or not all(dtype.kind in "iu" for dtype in X.dtypes):
+    if not (hasattr(X, "iloc") and X.ndim == 2) or not all(dtype.kind in "iu" for dtype in X.dtypes):
         return X
     nullable = {name: dtype.numpy_dtype for name, dtype in X.dtypes.items() if hasattr(dtype, "numpy_dtype")}
     return X.astype(nullable) if nullable and not X.isna().any(axis=None) else X

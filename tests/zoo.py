@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from reference import documents, labelled, wavy
 from sklearn.exceptions import ConvergenceWarning
 
+from fastml.frozen._predictor import METHODS
 from fastml.gaussian_process import (
     BinaryGaussianProcessClassifier,
     GaussianProcessClassifier,
@@ -31,16 +32,6 @@ from fastml.neural_network import (
     Subsample2D,
 )
 from fastml.svm import SVC, SVCCV, SVR, SVRCV, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
-
-METHODS = (
-    "predict",
-    "predict_proba",
-    "predict_log_proba",
-    "decision_function",
-    "score_samples",
-    "transform",
-    "latent_mean_and_variance",
-)
 
 _X, _CODES = labelled(45, 4, classes=3)
 _TWO = (_X, _CODES > 0)

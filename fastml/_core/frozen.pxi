@@ -14,7 +14,7 @@ cdef extern from "frozen/frozen.h" nogil:
         const void *scales
         const void *offsets
         double low, high
-        bint keeps_zeros
+        bint divides, keeps_zeros
         const void *matrix
         int64_t outputs
 
@@ -124,6 +124,7 @@ cdef class Method:
                 address(step.offsets),
                 step.low,
                 step.high,
+                step.divides,
                 step.keeps_zeros,
                 address(step.matrix),
                 step.outputs,

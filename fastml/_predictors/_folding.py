@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from fastml._engine import ACTIVATIONS, Arrays, LayerKind, LayerSpec
+from fastml._engine import ACTIVATIONS, CHANNELWISE, Arrays, LayerKind, LayerSpec
 
-_CHANNELWISE = (LayerKind.SCALE, LayerKind.NORMALISE)
-_WEIGHTED = (LayerKind.DENSE, LayerKind.CONVOLUTION, *_CHANNELWISE)
+_WEIGHTED = (LayerKind.DENSE, LayerKind.CONVOLUTION, *CHANNELWISE)
 
 
 def fold_scalings(layers: list[LayerSpec], parameters: Arrays) -> tuple[list[LayerSpec], Arrays]:
@@ -18,7 +17,7 @@ def fold_scalings(layers: list[LayerSpec], parameters: Arrays) -> tuple[list[Lay
             scales = 1 / np.sqrt(np.maximum(variances, 0, dtype=np.float64) + layer.epsilon)
             layer, arrays = layer._replace(kind=LayerKind.SCALE), [scales, -means * scales[0]]
         ends_linear = kept and kept[-1].kind in _WEIGHTED and ACTIVATIONS[kept[-1].activation] == "identity"
-        if layer.kind in _CHANNELWISE and ends_linear:
+        if layer.kind in CHANNELWISE and ends_linear:
             scales, offsets = (array.astype(np.float64).ravel() for array in arrays)
             kept[-1] = kept[-1]._replace(activation=layer.activation)
             folded[-2:] = folded[-2] * scales, folded[-1] * scales + offsets

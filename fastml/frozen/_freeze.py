@@ -4,8 +4,15 @@ from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
-from fastml.frozen._predictor import FrozenPredictor
+from fastml.frozen._predictor import METHODS, FrozenPredictor
 from fastml.frozen._steps import read_step
+
+
+def _refuse_overrides(model: Any) -> None:
+    for kind in type(model).__mro__:
+        overridden = [name for name in METHODS if name in vars(kind)]
+        if overridden and not kind.__module__.startswith(("fastml.", "sklearn.")):
+            raise TypeError(f"A {type(model).__name__} can't be frozen, because its {overridden[0]} runs in Python.")
 
 
 def _stages(name: str, model: Any) -> Iterator[tuple[str, Any]]:
@@ -13,6 +20,8 @@ def _stages(name: str, model: Any) -> Iterator[tuple[str, Any]]:
     from sklearn.frozen import FrozenEstimator
     from sklearn.pipeline import Pipeline
 
+    if isinstance(model, Pipeline) or hasattr(model, "predict"):
+        _refuse_overrides(model)
     if isinstance(model, FrozenEstimator):
         yield from _stages(name, model.estimator)
     elif isinstance(model, Pipeline):
@@ -50,6 +59,9 @@ def freeze(model: Any, *, n_jobs: int | None = None) -> FrozenPredictor:
     *transformers, (_, last) = stages = list(_stages("", model)) or [("", model)]
     steps = [read_step(*transformer) for transformer in transformers]
     estimator = from_sklearn(last)
+    for step, (name, _), (_, following) in zip(steps, transformers, stages[1:], strict=True):
+        if step.outputs != (taken := getattr(following, "n_features_in_", step.outputs)):
+            raise ValueError(f"The step {name!r} gives {step.outputs} features, but what follows it takes {taken}.")
     state = {
         "source": ", ".join(type(stage).__name__ for _, stage in stages),
         "steps": [step._asdict() for step in steps],

@@ -60,7 +60,10 @@ def read_rows(X: Data, features: int, names: NDArray[Any] | None, images: Images
 def copy_to(out: Any, result: Any) -> Any:
     """For an `out` that the core could not write to."""
     result = np.asarray(result)
-    if not isinstance(out, np.ndarray) or out.shape != result.shape or not np.can_cast(result.dtype, out.dtype):
+    casting: Any = "same_kind" if result.dtype.kind == "f" else "safe"
+    if not (
+        isinstance(out, np.ndarray) and out.shape == result.shape and np.can_cast(result.dtype, out.dtype, casting)
+    ):
         got = f"{out.dtype} and shape {out.shape}" if isinstance(out, np.ndarray) else type(out).__name__
         raise ValueError(f"out must be an array that holds {result.dtype}, of shape {result.shape}. Got {got}.")
     out[...] = result

@@ -78,6 +78,7 @@ class Methods:
             calls["predict"] = _with_option(calls["predict"], with_std)
         for name, call in calls.items():
             call.__name__ = call.__qualname__ = name
+            call.__doc__ = f"The model's `{name}`, for one row or a batch. `out` is an array of the result's shape."
         return calls
 
 

@@ -9,14 +9,23 @@ from typing import Any
 import numpy as np
 
 from fastml._core import native
-from fastml._engine import ACTIVATIONS, HIDDEN_ACTIVATIONS, Arrays, Axis, LayerKind, LayerSpec, Readout, Shape
+from fastml._engine import (
+    ACTIVATIONS,
+    CHANNELWISE,
+    HIDDEN_ACTIVATIONS,
+    Arrays,
+    Axis,
+    LayerKind,
+    LayerSpec,
+    Readout,
+    Shape,
+)
 from fastml._predictors import NetworkPredictor
 from fastml._windows import LENGTH, MARGIN, window_spec
 from fastml.frozen._checks import require
 from fastml.frozen._model import Finish, Images, Model, Output
 
 _POOLS = (LayerKind.MAX_POOL, LayerKind.MEAN_POOL)
-_CHANNELWISE = (LayerKind.SCALE, LayerKind.NORMALISE)
 
 
 def describe_layers(layers: Sequence[LayerSpec]) -> list[tuple[Any, ...]]:
@@ -56,7 +65,7 @@ def _weight_shapes(layers: list[LayerSpec], image: Shape) -> Iterator[tuple[int,
             sound = not flat and _is_window_on(image, layer)
             rows = 0 if kind in _POOLS else layer.down.size * layer.across.size * image.channels
         else:
-            sound, rows = layer.output == image and kind != LayerKind.PATCHES, int(kind in _CHANNELWISE)
+            sound, rows = layer.output == image and kind != LayerKind.PATCHES, int(kind in CHANNELWISE)
         activations = ACTIVATIONS if layer is layers[-1] else HIDDEN_ACTIVATIONS
         require(sound and min(*image, channels) > 0 and 0 <= layer.activation < len(activations), "layers")
         yield from [(rows, channels), (channels,)] if rows else []

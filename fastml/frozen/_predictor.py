@@ -19,6 +19,16 @@ from fastml.frozen._steps import Step
 _FAMILIES = {each.family: each for each in (FrozenKernelMachine, FrozenNetwork, FrozenProcess)}
 _C_DTYPES = ("float64", "float32", "uint8")
 
+METHODS = (
+    "predict",
+    "predict_proba",
+    "predict_log_proba",
+    "decision_function",
+    "score_samples",
+    "transform",
+    "latent_mean_and_variance",
+)
+
 
 def _locked(values: NDArray[Any]) -> NDArray[Any]:
     """A copy that can't be made writable, unless it holds objects."""

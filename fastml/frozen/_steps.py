@@ -17,6 +17,7 @@ class Step(NamedTuple):
     offsets: NDArray[Any]
     low: float
     high: float
+    divides: bool
     matrix: NDArray[Any] | None
     outputs: int
 
@@ -53,13 +54,15 @@ def make_step(
     inputs: int,
     centres: Any = 0,
     scales: Any = 1,
+    divisors: Any = None,
     offsets: Any = 0,
     limits: tuple[float, float] | None = None,
     matrix: NDArray[Any] | None = None,
 ) -> Step:
+    scales = divisors if (divides := divisors is not None) else scales
     centres, scales, offsets = (np.full(inputs, values, np.float64) for values in (centres, scales, offsets))
     low, high = map(float, limits or (-math.inf, math.inf))
-    return Step(centres, scales, offsets, low, high, matrix, inputs if matrix is None else matrix.shape[1])
+    return Step(centres, scales, offsets, low, high, divides, matrix, inputs if matrix is None else matrix.shape[1])
 
 
 def _components(pca: Any) -> dict[str, Any]:
@@ -69,26 +72,22 @@ def _components(pca: Any) -> dict[str, Any]:
     return {"centres": pca.mean_, "matrix": matrix}
 
 
-def _reciprocals(scales: Any) -> Any:
-    return 1 / np.asarray(scales, np.float64)
-
-
 # By the name of scikit-learn's class. Each gives make_step's arguments, so as to round as the original does.
 _READERS: dict[str, Callable[[Any], dict[str, Any]]] = {
     "StandardScaler": lambda step: {
         "centres": step.mean_ if step.with_mean else 0,
-        "scales": _reciprocals(step.scale_) if step.with_std else 1,
+        "divisors": step.scale_ if step.with_std else None,
     },
     "RobustScaler": lambda step: {
         "centres": step.center_ if step.with_centering else 0,
-        "scales": _reciprocals(step.scale_) if step.with_scaling else 1,
+        "divisors": step.scale_ if step.with_scaling else None,
     },
     "MinMaxScaler": lambda step: {
         "scales": step.scale_,
         "offsets": step.min_,
         "limits": step.feature_range if step.clip else None,
     },
-    "MaxAbsScaler": lambda step: {"scales": _reciprocals(step.scale_), "limits": (-1, 1) if step.clip else None},
+    "MaxAbsScaler": lambda step: {"divisors": step.scale_, "limits": (-1, 1) if step.clip else None},
     "PCA": _components,
     "IncrementalPCA": _components,
     "TruncatedSVD": lambda step: {"matrix": step.components_.T},

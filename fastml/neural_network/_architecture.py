@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastml._engine import ACTIVATIONS, Arrays, LayerKind, LayerSpec, Shape, dense_spec
+from fastml._engine import ACTIVATIONS, CHANNELWISE, Arrays, LayerKind, LayerSpec, Shape, dense_spec
 from fastml.neural_network._layers import Conv1D, Conv2D, Dense, GlobalAvgPool, Layer, MaxPool1D, MaxPool2D
 
 # The default network pools an axis while it has this many pixels, and begins with a stride where it has very many.
@@ -87,7 +87,7 @@ class Architecture:
                     yield Weights(number, spec, (*window, spec.output.channels), image)
                 elif spec.kind == LayerKind.DENSE:
                     yield Weights(number, spec, (math.prod(image), spec.output.channels), image)
-                elif spec.kind in (LayerKind.SCALE, LayerKind.NORMALISE):
+                elif spec.kind in CHANNELWISE:
                     yield Weights(number, spec, (image.channels,), image)
                 image = spec.output
 

@@ -208,7 +208,7 @@ class Convolutional(NetworkEstimator):
             vectors.append(biases)
         return dict(zip(self._weight_lists, lists, strict=True))
 
-    def _take_layers(self, coefs: Arrays, channels_first: bool) -> None:
+    def _take_layers(self, coefs: Arrays, channels_first: bool) -> int:
         if self.layers is None or not self.input_shape:
             raise ValueError("from_weights needs the layers, all but the output layer, and the input_shape.")
         shape = with_channels(tuple(map(int, self.input_shape)), self._window_dimensions())
@@ -223,6 +223,7 @@ class Convolutional(NetworkEstimator):
         for i, weights in enumerate(trained):
             if channels_first and weights.spec.kind == LayerKind.DENSE:
                 coefs[i] = with_channels_last(coefs[i], weights.input)
+        return len(self._architecture().weights) - len(trained)
 
     def _build_predictor(self) -> NetworkPredictor:
         sound = self.out_activation_ in ACTIVATIONS and RULES["layers"].allows(self.layers_)

@@ -69,9 +69,10 @@ class _Perceptron(NetworkEstimator):
     def _parameters(self) -> Arrays:
         return interleave(self.coefs_, self.intercepts_)
 
-    def _take_layers(self, coefs: Arrays, channels_first: bool) -> None:
+    def _take_layers(self, coefs: Arrays, channels_first: bool) -> int:
         self.hidden_layer_sizes = tuple(len(array) for array in coefs[1:])
         self._store(n_features_in_=len(coefs[0]), n_layers_=len(coefs) + 1, _fitted_activation=self.activation)
+        return 0
 
     def _build_predictor(self) -> NetworkPredictor:
         parameters, activation = self._parameters(), vars(self).get("_fitted_activation", self.activation)

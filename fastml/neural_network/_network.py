@@ -124,8 +124,8 @@ class NetworkEstimator(
         """The weight lists, checked and in the engine's form."""
         raise NotImplementedError
 
-    def _take_layers(self, coefs: Arrays, channels_first: bool) -> None:
-        """Set the architecture's attributes for weights from elsewhere. It may replace any of the list."""
+    def _take_layers(self, coefs: Arrays, channels_first: bool) -> int:
+        """The same for the architecture, which may replace any of them. Returns how many layers normalise."""
         raise NotImplementedError
 
     def _weight_attributes(self, parameters: Arrays) -> dict[str, Any]:
@@ -170,7 +170,8 @@ class NetworkEstimator(
         Parameters
         ----------
         coefs, intercepts : lists of arrays
-            For each layer that has weights, the output layer included. An intercept of None is zero.
+            For each layer that has weights, the output layer included. An intercept of None is zero. PyTorch's
+            must be detached, as those in a `state_dict` are.
         classes : array-like or "multilabel", optional
             A classifier's labels, in the order of its outputs. By default, their numbers.
         running_means, running_variances : lists of arrays, optional
@@ -185,7 +186,9 @@ class NetworkEstimator(
         weights, biases = read_weights(coefs, intercepts, layout)
         model._take_outputs(weights, biases, classes)
         model._store(n_outputs_=weights[-1].shape[1], out_activation_=model._output_activation())
-        model._take_layers(weights, channels_first=layout == "torch")
+        normalisers = model._take_layers(weights, channels_first=layout == "torch")
+        if not len(running_means) == len(running_variances) == normalisers:
+            raise ValueError(f"running_means and running_variances need an array for each of {normalisers} BatchNorm.")
         running = ([np.array(array, weights[0].dtype) for array in each] for each in (running_variances, running_means))
         model._store(**dict(zip(cls._weight_lists, (weights, biases, *running), strict=False)))
         model._predictor[weights[0].dtype]  # which checks them

@@ -131,6 +131,8 @@ class _KernelClassifier(ClassifierMixin, KernelMachine):
 
     def _freeze(self) -> FrozenKernelMachine:
         frozen, pairs = super()._freeze(), self.decision_function_shape == "ovo"
+        if not wants_probabilities(self):
+            frozen.voting = Voting(len(self.classes_))._asdict()
         return replace(frozen, classes=self.classes_, breaks_ties=self._breaks_ties(), scores_pairs=pairs)
 
 

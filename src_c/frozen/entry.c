@@ -4,9 +4,16 @@
 #include "frozen/stages.h"
 
 enum {
-    ROWS_AT_ONCE = FM_PANEL, /* more would gain little, and need a larger workspace */
+    VALUES_AT_ONCE = 1 << 15, /* more would gain little, and need a larger workspace */
     SMALLEST_WORKSPACE = 4096,
+    /* A kernel machine keeps the values that are off its centre, and takes a row in doubt again in double precision. So
+     * one row can take up to so many times the memory of another. */
+    MARGIN = 3,
 };
+
+static int64_t rows_at_once(const fm_method *method) {
+    return fm_max(1, fm_min(FM_PANEL, VALUES_AT_ONCE / method->inputs));
+}
 
 static fm_status run_rows(fm_context *context, const fm_entry_point *entry, const fm_matrix *rows, double *out,
                           fm_loan workspace) {
@@ -36,18 +43,22 @@ static int call(const fastml_function *function, const void *rows, int64_t n_row
     fm_status status = FM_OK;
     fm_context context;
     fm_context_open(&context, 1, INFINITY, NULL, NULL);
-    for (int64_t first = 0; first < n_rows && status == FM_OK; first += ROWS_AT_ONCE) {
-        fm_matrix some = fm_matrix_rows(&all, first, fm_min(ROWS_AT_ONCE, n_rows - first));
+    for (int64_t first = 0, most = rows_at_once(entry->method); first < n_rows && status == FM_OK;) {
+        fm_matrix some = fm_matrix_rows(&all, first, fm_min(most, n_rows - first));
         status = run_rows(&context, entry, &some, out + first * function->n_outputs,
                           (fm_loan){workspace, (size_t)workspace_bytes});
+        if (status == FM_NO_MEMORY && most > 1)
+            status = FM_OK, most = 1;
+        else
+            first += some.rows;
     }
     fm_context_close(&context);
     return statuses[status];
 }
 
-/* Doubles `bytes` until it is enough for the rows. */
+/* Raises `bytes` until it is enough for the rows. */
 static fm_status make_room(const fm_entry_point *entry, const fm_matrix *rows, double *out, size_t *bytes) {
-    for (char *memory; (memory = malloc(*bytes)); *bytes *= 2) {
+    for (char *memory; (memory = malloc(*bytes)); *bytes += *bytes / 4) {
         fm_context context;
         fm_context_open(&context, 1, INFINITY, NULL, NULL);
         fm_status status = run_rows(&context, entry, rows, out, (fm_loan){memory, *bytes});
@@ -58,22 +69,21 @@ static fm_status make_room(const fm_entry_point *entry, const fm_matrix *rows, d
     return FM_NO_MEMORY;
 }
 
-/* The workspace is found by trial, on rows of zeros and rows of ones: between them, every value is off any centre. */
+/* The workspace is found by trial, on rows of zeros and rows of ones. */
 fm_status fm_open_entry_point(fm_entry_point *entry) {
     const fm_method *method = entry->method;
     fm_arena arena = {0};
-    double *out = FM_TAKE(&arena, double, ROWS_AT_ONCE * method->outputs);
-    int64_t margin = fm_prepare_part(method->parts);
-    fm_status status = out && margin ? FM_OK : FM_NO_MEMORY;
+    double *out = FM_TAKE(&arena, double, rows_at_once(method) * method->outputs);
+    fm_status status = out ? fm_prepare_part(method->parts) : FM_NO_MEMORY;
     size_t bytes = SMALLEST_WORKSPACE;
     for (int one = 0; one < 2 && status == FM_OK; one++) {
         double wide = one;
         float narrow = (float)one;
-        fm_matrix rows = {(char *)&wide, FM_FLOAT64, ROWS_AT_ONCE, .columns = method->inputs};
+        fm_matrix rows = {(char *)&wide, FM_FLOAT64, rows_at_once(method), .columns = method->inputs};
         if (entry->input_dtype == FM_FLOAT32) rows.values = (char *)&narrow, rows.dtype = FM_FLOAT32;
         status = make_room(entry, &rows, out, &bytes);
     }
     fm_arena_free(&arena);
-    entry->interface = (fastml_function){call, method->inputs, method->outputs, margin * (int64_t)bytes};
+    entry->interface = (fastml_function){call, method->inputs, method->outputs, MARGIN * (int64_t)bytes};
     return status;
 }

@@ -20,9 +20,6 @@ fm_status fm_run_process(fm_context *context, const fm_part *part, const fm_samp
     return fm_gp_predict(context, part->model, samples, &wanted);
 }
 
-/* A kernel machine keeps only the values that are off its centre, and takes a row in doubt again in double precision.
- */
-int64_t fm_prepare_part(const fm_part *part) {
-    if (part->run != fm_run_kernel_machine) return 2;
-    return fm_svm_lay_out(part->model) == FM_OK ? 8 : 0;
+fm_status fm_prepare_part(const fm_part *part) {
+    return part->run == fm_run_kernel_machine ? fm_svm_lay_out(part->model) : FM_OK;
 }

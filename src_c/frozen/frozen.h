@@ -10,6 +10,7 @@
 typedef struct {
     const void *centres, *scales, *offsets;
     double low, high;
+    bool divides; /* by the scales, so as to round as the step's source does */
     bool keeps_zeros;
     const void *matrix; /* [inputs][outputs, padded to a multiple of FM_STEP_PADDING] */
     int64_t outputs;

@@ -11,9 +11,8 @@ enum { FM_BLOCK_ROWS = 4 * FM_TILE_HEIGHT };
 fm_status fm_apply_steps_f32(const fm_method *method, fm_matrix *rows, fm_arena *arena);
 fm_status fm_apply_steps_f64(const fm_method *method, fm_matrix *rows, fm_arena *arena);
 
-/* Builds what the part's predictor would otherwise build in its first calls. Returns how many times more memory some
- * rows may take than others, or 0 if memory runs out. */
-int64_t fm_prepare_part(const fm_part *part);
+/* Builds what the part's predictor would otherwise build in its first calls. */
+fm_status fm_prepare_part(const fm_part *part);
 
 /* From what each part gave for `count` rows, one part after another. */
 fm_status fm_finish_rows(const fm_method *method, const void *given, int64_t count, void *out, fm_arena *arena);

@@ -45,21 +45,30 @@ static fm_status read_sparse(const fm_matrix *rows, block *b, fm_arena *arena) {
     return FM_OK;
 }
 
-static inline fm_real moved(fm_step step, fm_real x, int64_t j) {
-    const fm_real *centres = step.centres, *scales = step.scales, *offsets = step.offsets;
-    fm_real scaled = (x - centres[j]) * scales[j], low = (fm_real)step.low, high = (fm_real)step.high;
-    x = scaled + offsets[j];
+static inline fm_real finished(fm_step step, fm_real x, int64_t j) {
+    fm_real low = (fm_real)step.low, high = (fm_real)step.high;
+    x += ((const fm_real *)step.offsets)[j];
     x = x < low ? low : x;
     return x > high ? high : x;
 }
 
-static void move_values(fm_step step, const block *b) {
-    for (int64_t i = 0; i < b->grid.rows; i++) {
-        fm_real *restrict x = b->grid.values + (b->sparse ? b->starts[i] : i * b->grid.stride);
-        if (b->sparse)
-            for (int64_t k = 0; k < b->sparse[i].length; k++) x[k] = moved(step, x[k], b->sparse[i].features[k]);
+static void move_dense(fm_step step, fm_grid grid) {
+    const fm_real *centres = step.centres, *scales = step.scales;
+    for (int64_t i = 0; i < grid.rows; i++) {
+        fm_real *restrict x = grid.values + i * grid.stride;
+        if (step.divides)
+            for (int64_t j = 0; j < grid.columns; j++) x[j] = finished(step, (x[j] - centres[j]) / scales[j], j);
         else
-            for (int64_t j = 0, columns = b->grid.columns; j < columns; j++) x[j] = moved(step, x[j], j);
+            for (int64_t j = 0; j < grid.columns; j++) x[j] = finished(step, (x[j] - centres[j]) * scales[j], j);
+    }
+}
+
+/* scikit-learn multiplies sparse rows by the reciprocals. */
+static void move_sparse(fm_step step, const block *b) {
+    const fm_real *scales = step.scales;
+    for (int32_t k = 0; k < b->starts[b->grid.rows]; k++) {
+        int32_t j = b->sparse->features[k];
+        b->grid.values[k] = finished(step, b->grid.values[k] * (step.divides ? 1 / scales[j] : scales[j]), j);
     }
 }
 
@@ -85,7 +94,7 @@ fm_status FM_TYPED(fm_apply_steps)(const fm_method *method, fm_matrix *rows, fm_
     block b = {0};
     FM_TRY(stay_sparse(method, rows) ? read_sparse(rows, &b, arena) : read_dense(rows, &b, arena));
     for (const fm_step *step = method->steps; step < method->steps + method->step_count; step++) {
-        move_values(*step, &b);
+        b.sparse ? move_sparse(*step, &b) : move_dense(*step, b.grid);
         if (step->matrix) FM_TRY(project(step, &b, arena));
     }
     *rows = fm_packed_matrix(b.grid.values, FM_REAL_DTYPE, b.grid.rows, b.grid.columns);

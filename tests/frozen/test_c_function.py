@@ -84,13 +84,14 @@ def test_it_keeps_within_a_workspace_at_any_alignment(pipeline):
     assert set(memory[:101]) == set(memory[-99:]) == {77}
 
 
+@pytest.mark.parametrize("columns", [30, 900, 40_000])
 @pytest.mark.parametrize("usual", [0, 1])
-def test_the_workspace_is_enough_for_rows_unlike_any_before(usual):
+def test_the_workspace_is_enough_for_rows_unlike_any_before(usual, columns):
     rng = np.random.default_rng(0)
-    X = abs(usual - (rng.random((60, 900)) < 0.02)).astype(np.float32)
+    X = abs(usual - (rng.random((60, columns)) < 0.02)).astype(np.float32)
     frozen = fastml.freeze(make_pipeline(MinMaxScaler(clip=True), SVC()).fit(X, np.arange(60) % 2))
     for method in ("predict", "decision_function"):
-        assert called(frozen.c_function(method, dtype=np.float32), rng.random((70, 900), np.float32))[0] == OK
+        assert called(frozen.c_function(method, dtype=np.float32), rng.random((70, columns), np.float32))[0] == OK
 
 
 def test_from_a_numba_loop(pipeline):

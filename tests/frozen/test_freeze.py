@@ -90,7 +90,7 @@ def test_pipelines_with_a_large_offset_and_a_constant_column(steps, end):
 
 
 @pytest.mark.usefixtures("cpu_level")
-@pytest.mark.parametrize("steps", [STEPS[0], *STEPS[2:6]], ids=repr)
+@pytest.mark.parametrize("steps", STEPS[:6], ids=repr)
 def test_float32_stays_float32_and_rounds_as_the_source_does(steps):
     X, y = wavy(features=19)
     X = (X + 3000 * (np.arange(19) == 2)).astype(np.float32)
@@ -159,7 +159,7 @@ def test_images_in_each_form():
     frozen, expected = freeze(model), model.predict_proba(X)
     for images in (X.reshape(len(X), -1), X / 255, X.tolist(), np.asfortranarray(X)):
         assert_allclose(frozen.predict_proba(images), expected, atol=1e-6)
-    for image in (X[2], X[2].ravel()):
+    for image in (X[2], X[2].ravel(), pd.Series(X[2].ravel())):
         assert_allclose(frozen.predict_proba(image), expected[2], atol=1e-6)
     with pytest.raises(ValueError, match="channels"):
         frozen.predict(X[..., :1])
@@ -229,7 +229,15 @@ def test_what_cannot_be_frozen_is_named():
     class Shifted(StandardScaler):
         pass
 
+    class Contrary(SVC):
+        def predict(self, X):
+            return 1 - super().predict(X)
+
+    with pytest.raises(ValueError, match="'pca' gives 2 features, but what follows it takes 6"):
+        freeze(make_pipeline(PCA(2).fit(X), SVC().fit(X, y)))
     for model, error, words in [
+        (make_pipeline(StandardScaler(), Contrary()), TypeError, "Contrary can't be frozen, because its predict"),
+        (make_pipeline(StandardScaler(), PCA()), TypeError, "end of a pipeline"),
         (Pipeline([("unit length", Normalizer()), ("end", SVC())]), TypeError, "'unit length', a Normalizer"),
         (make_pipeline(Shifted(), SVC()), TypeError, "Shifted"),
         (make_pipeline(StandardScaler(), Ridge()), TypeError, "Ridge"),

@@ -85,6 +85,26 @@ def test_a_converted_model_is_whole():
     assert_array_equal(machine.classes_[machine.predict_proba(X).argmax(axis=1)], machine.predict(X))
 
 
+def test_a_converted_process_classifier_is_whole():
+    theirs = gaussian_process.GaussianProcessClassifier(RBF()).fit(X, TWO)
+    ours = from_sklearn(theirs)
+    assert ours.log_marginal_likelihood([0.5]) == pytest.approx(theirs.log_marginal_likelihood([0.5]))
+    assert_allclose(ours.set_params(warm_start=True).fit(X, TWO).predict_proba(X), theirs.predict_proba(X), atol=1e-4)
+
+
+def test_a_process_far_from_the_origin():
+    x = np.linspace(0, 1, 60)[:, None]
+    y = np.sin(5 * x[:, 0])
+    theirs = gaussian_process.GaussianProcessRegressor(1e4 * RBF(3.0), optimizer=None).fit(x + 1e9, y)
+    assert_allclose(freeze(theirs).predict(x + 1e9), theirs.predict(x + 1e9), atol=0.05)
+
+
+@pytest.mark.parametrize("model", [svm.SVC(), svm.LinearSVC()])
+def test_a_model_that_lost_a_class_is_refused(model):
+    with pytest.raises(ValueError, match="weights are all zero"):
+        from_sklearn(model.fit(X, CODES, sample_weight=1.0 * (CODES != 1)))
+
+
 def test_kernels_that_run_in_python_are_converted():
     def shared_letters(a, b):
         return np.array([[len(set(x) & set(z)) for z in b] for x in a], dtype=float)
@@ -146,6 +166,7 @@ def test_a_convolutional_network_from_weights_with_channels_first():
         ([np.ones((3, 4))], [], {}, "one of each"),
         ([np.ones((3, 4))], [None], {"classes": [1, 2, 3, 3]}, "4 different classes"),
         ([np.full((3, 4), np.nan)], [None], {}, "not finite"),
+        ([np.ones((3, 4))], [None], {"running_means": [[0]]}, "BatchNorm"),
         ([np.ones((3, 4))], [None], {"layout": "caffe"}, "layout"),
     ],
 )
