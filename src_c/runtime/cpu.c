@@ -3,15 +3,36 @@
 fm_cpu_level fm_level = FM_BASELINE;
 
 #if defined(__x86_64__)
+#    include <cpuid.h>
 #    include <xmmintrin.h>
 
 enum { FLUSH_DENORMALS = 0x8040 }; /* MXCSR's flush-to-zero and denormals-are-zero bits */
 
+/* XCR0's bits for the registers that the system must save when it switches threads. */
+enum { AVX_REGISTERS = 0x06, AVX512_REGISTERS = 0xe0 };
+
+static unsigned saved_registers(void) {
+    unsigned saved;
+    __asm__ volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+#    ifdef __APPLE__
+    /* macOS sets AVX-512's bits only once a thread has used it, and before 12.2 a signal corrupted its masks. */
+    bool sound = __ENVIRONMENT_MAC_OS_X_VERSION_MIN_REQUIRED__ >= 120200;
+    saved = sound ? saved | AVX512_REGISTERS : saved & AVX_REGISTERS;
+#    endif
+    return saved;
+}
+
+static bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+/* Not __builtin_cpu_supports, which needs a library that Clang does not link everywhere. */
 static fm_cpu_level best_level(void) {
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return FM_BASELINE;
-    bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-                  __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
-    return avx512 ? FM_AVX512 : FM_AVX2;
+    unsigned a, b, c, d;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || !has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA)) return FM_BASELINE;
+    if (!__get_cpuid_count(7, 0, &a, &b, &c, &d) || !has_all(b, bit_AVX2)) return FM_BASELINE;
+    unsigned saved = saved_registers();
+    if (!has_all(saved, AVX_REGISTERS)) return FM_BASELINE;
+    bool avx512 = has_all(b, bit_AVX512F | bit_AVX512DQ | bit_AVX512VL | bit_AVX512BW);
+    return avx512 && has_all(saved, AVX512_REGISTERS) ? FM_AVX512 : FM_AVX2;
 }
 
 static uint64_t float_mode(void) { return _mm_getcsr(); }

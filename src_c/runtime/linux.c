@@ -1,3 +1,4 @@
+/* Cores and memory on Linux, within the limits of affinity and control groups. */
 #define _GNU_SOURCE
 #include <math.h>
 #include <pthread.h>
@@ -5,22 +6,11 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "runtime/runtime.h"
 
-enum { PATH_BYTES = 1024, NAP_NANOSECONDS = 50000 };
-
-void fm_yield(void) { sched_yield(); }
-
-void fm_nap(void) { nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL); }
-
-double fm_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
+enum { PATH_BYTES = 1024 };
 
 void fm_prefer_huge_pages(void *start, size_t bytes) {
     size_t into_page = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);

@@ -21,11 +21,15 @@ void fm_set_float_mode(uint64_t mode);
 void fm_spin(void);
 void fm_yield(void);
 void fm_nap(void);
+enum { FM_NAP_NANOSECONDS = 50000 };
 
 /* A monotonic clock. */
 double fm_seconds(void);
 
-/* Physical cores within this thread's affinity and the process's CPU quota. */
+/* Has every later fork call `prepare` first, on a system that forks. */
+void fm_before_fork(void (*prepare)(void));
+
+/* Physical cores, within the affinity (Linux and Windows) and the process's CPU quota (Linux). */
 int fm_usable_cores(void);
 
 /* Bytes that can be had without swapping, within the process's memory limit. */

@@ -7,7 +7,6 @@
 
 #ifdef _OPENMP
 #    include <omp.h>
-#    include <pthread.h>
 #endif
 
 /* The least work for each thread. Waking one takes tens of microseconds; one that stands by only has cold caches. */
@@ -159,7 +158,7 @@ int fm_default_threads(void) { return (int)fm_min(omp_get_max_threads(), fm_usab
 /* A forked child would wait for ever on libgomp's threads, which it does not inherit. */
 static void release_threads(void) { omp_pause_resource_all(omp_pause_soft); }
 
-__attribute__((constructor)) static void prepare_for_forks(void) { pthread_atfork(release_threads, NULL, NULL); }
+__attribute__((constructor)) static void prepare_for_forks(void) { fm_before_fork(release_threads); }
 
 static void stand_by(fm_context *context, int worker) {
     uint64_t float_mode = fm_flush_denormals();

@@ -88,7 +88,28 @@ static void test_the_arena(void) {
     fm_arena_free(&arena);
 }
 
+/* The compiler's own detection is the reference, where its library is sure to be linked. */
+static void test_the_cpu_level(void) {
+#if defined(__x86_64__) && defined(__linux__)
+    bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    bool avx512 = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
+    fm_choose_cpu_level(FM_AVX512);
+    CHECK(fm_level == (!avx2 ? FM_BASELINE : avx512 ? FM_AVX512 : FM_AVX2));
+#endif
+    fm_choose_cpu_level(FM_BASELINE);
+    CHECK(fm_level == FM_BASELINE);
+}
+
+static void test_naps_take_time(void) {
+    enum { NAPS = 100 };
+    double start = fm_seconds();
+    for (int nap = 0; nap < NAPS; nap++) fm_nap();
+    CHECK(fm_seconds() - start > NAPS * 1e-9 * FM_NAP_NANOSECONDS / 2);
+}
+
 int main(void) {
+    test_the_cpu_level();
+    test_naps_take_time();
     test_every_task_runs_once();
     test_a_listener_cancels_every_worker();
     test_denormals_are_flushed_only_inside_a_call();
