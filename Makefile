@@ -40,9 +40,11 @@ RACE ?= svm/ row/ linear/ mlp/ cnn/ image/ gp/
 race: setup .venv/has-bench .venv/peers/ready
 	"$(BIN)/python" -m benchmarks.race $(RACE)
 
+include tools/portable.mk
+
 .venv/ready:
 	$(PYTHON) -m venv .venv
-	$(PIP) --upgrade 'pip>=25.1'
+	$(PIP) --upgrade 'pip>=25.3'
 	touch $@
 
 .venv/has-%: pyproject.toml .venv/ready
