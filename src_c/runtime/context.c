@@ -5,7 +5,12 @@
 /* Short enough for Ctrl-C to feel instant; long enough that waiting for the GIL costs nothing. */
 static const double POLL_SECONDS = 0.05;
 
-static _Thread_local char this_thread;
+/* A thread's first call allocates, so the compiler must not be able to make one early. */
+__attribute__((noinline)) static const void *this_thread(void) {
+    static _Thread_local char mark;
+    const void *volatile address = &mark;
+    return address;
+}
 
 void fm_context_open(fm_context *context, int n_jobs, double max_seconds, fm_listener listener, void *state) {
     *context = (fm_context){
@@ -13,7 +18,7 @@ void fm_context_open(fm_context *context, int n_jobs, double max_seconds, fm_lis
         .deadline = isinf(max_seconds) ? max_seconds : fm_seconds() + max_seconds,
         .listener = listener,
         .listener_state = state,
-        .calling_thread = listener ? &this_thread : NULL, /* a thread's first use of it allocates */
+        .calling_thread = listener ? this_thread() : NULL,
         .caller_float_mode = fm_flush_denormals(),
     };
 }
@@ -27,7 +32,7 @@ static void tell_listener(fm_context *context) {
 }
 
 fm_status fm_poll(fm_context *context) {
-    if (context->listener && context->calling_thread == &this_thread && !context->cancelled) {
+    if (context->listener && context->calling_thread == this_thread() && !context->cancelled) {
         double now = fm_seconds();
         if (now >= context->next_poll) {
             if (context->next_poll > 0) tell_listener(context);

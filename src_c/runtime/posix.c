@@ -16,4 +16,4 @@ double fm_seconds(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-void fm_before_fork(void (*prepare)(void)) { pthread_atfork(prepare, NULL, NULL); }
+void fm_at_fork(void (*before)(void), void (*in_child)(void)) { pthread_atfork(before, NULL, in_child); }

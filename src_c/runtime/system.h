@@ -26,8 +26,8 @@ enum { FM_NAP_NANOSECONDS = 50000 };
 /* A monotonic clock. */
 double fm_seconds(void);
 
-/* Has every later fork call `prepare` first, on a system that forks. */
-void fm_before_fork(void (*prepare)(void));
+/* Has every later fork call these, on a system that forks. Either may be NULL. */
+void fm_at_fork(void (*before)(void), void (*in_child)(void));
 
 /* Physical cores, within the affinity (Linux and Windows) and the process's CPU quota (Linux). */
 int fm_usable_cores(void);

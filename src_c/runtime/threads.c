@@ -47,7 +47,12 @@ typedef struct {
     bool dealt;
 } parallel_loop;
 
+static bool threads_lost; /* to a fork */
 static _Thread_local bool inside_task;
+
+/* A thread's first use of its own variables allocates. Inlined, Clang would move that use ahead of the tests that spare
+ * a call on one thread from it. */
+__attribute__((noinline)) static bool is_inside_task(void) { return inside_task; }
 
 static void wait_a_little(int64_t *waits) {
     if (++*waits < SPINS)
@@ -119,7 +124,7 @@ static fm_status share_loop(void *state) {
 
 static fm_status run_loop(parallel_loop loop) {
     loop.workers = (int)fm_min(loop.workers, loop.count);
-    if (loop.workers > 1 && !inside_task) return fm_with_team(loop.context, loop.workers, share_loop, &loop);
+    if (loop.workers > 1 && !is_inside_task()) return fm_with_team(loop.context, loop.workers, share_loop, &loop);
     for (int64_t index = 0; index < loop.count; index++) {
         if (index > 0) FM_TRY(fm_poll(loop.context));
         FM_TRY(loop.task(loop.state, index, 0));
@@ -137,7 +142,7 @@ fm_status fm_deal_out(fm_context *context, int workers, int64_t count, fm_task t
 
 int fm_plan_workers(fm_context *context, double work) {
     double deserved = work / (context->team ? WORK_TO_SHARE : WORK_TO_WAKE);
-    if (deserved < 2 || context->n_jobs == 1 || !fm_has_openmp() || inside_task) return 1;
+    if (deserved < 2 || context->n_jobs == 1 || !fm_has_openmp() || threads_lost || is_inside_task()) return 1;
     if (!context->team && fm_seconds() < crowded_until) deserved = fm_larger(1, work / WORK_TO_WAIT_FOR);
     if (context->threads == 0) {
         int n_jobs = context->n_jobs == 0 ? -1 : context->n_jobs;
@@ -153,12 +158,18 @@ static const double LONG_WAIT = 1e-3, PATIENCE = 50;
 
 bool fm_has_openmp(void) { return true; }
 
-int fm_default_threads(void) { return (int)fm_min(omp_get_max_threads(), fm_usable_cores()); }
-
-/* A forked child would wait for ever on libgomp's threads, which it does not inherit. */
+/* A forked child would wait for ever on OpenMP's threads, which it does not inherit. GCC's library can end them before
+ * the fork. LLVM's only puts them to sleep, and scikit-learn turns off its own remedy (KMP_INIT_AT_FORK), so there the
+ * child keeps to one thread. */
+#    ifdef KMP_VERSION_MAJOR
+static void lose_threads(void) { threads_lost = true; }
+__attribute__((constructor)) static void prepare_for_forks(void) { fm_at_fork(NULL, lose_threads); }
+#    else
 static void release_threads(void) { omp_pause_resource_all(omp_pause_soft); }
+__attribute__((constructor)) static void prepare_for_forks(void) { fm_at_fork(release_threads, NULL); }
+#    endif
 
-__attribute__((constructor)) static void prepare_for_forks(void) { fm_before_fork(release_threads); }
+int fm_default_threads(void) { return threads_lost ? 1 : (int)fm_min(omp_get_max_threads(), fm_usable_cores()); }
 
 static void stand_by(fm_context *context, int worker) {
     uint64_t float_mode = fm_flush_denormals();
@@ -167,8 +178,9 @@ static void stand_by(fm_context *context, int worker) {
     fm_set_float_mode(float_mode);
 }
 
-fm_status fm_with_team(fm_context *context, int workers, fm_status (*body)(void *state), void *state) {
-    if (workers <= 1 || context->team) return body(state);
+/* Kept apart, because Clang registers the thread with OpenMP on entry to such a function, and that allocates. */
+__attribute__((noinline)) static fm_status lead_team(fm_context *context, int workers, fm_status (*body)(void *state),
+                                                     void *state) {
     task_queue own[workers];
     for (int worker = 0; worker < workers; worker++) atomic_init(&own[worker].ticket, 0);
     fm_team team = {.own = own, .size = workers};
@@ -191,6 +203,11 @@ fm_status fm_with_team(fm_context *context, int workers, fm_status (*body)(void 
     double now = fm_seconds();
     if ((waited += now) > LONG_WAIT) crowded_until = now + fm_smaller(PATIENCE * waited, 1);
     return status;
+}
+
+fm_status fm_with_team(fm_context *context, int workers, fm_status (*body)(void *state), void *state) {
+    if (workers <= 1 || context->team) return body(state);
+    return lead_team(context, workers, body, state);
 }
 
 #else

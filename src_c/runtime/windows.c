@@ -26,7 +26,7 @@ double fm_seconds(void) {
     return (double)ticks.QuadPart / (double)ticks_per_second.QuadPart;
 }
 
-void fm_before_fork(void (*prepare)(void)) { (void)prepare; }
+void fm_at_fork(void (*before)(void), void (*in_child)(void)) { (void)before, (void)in_child; }
 
 /* A mask covers one group of up to 64 processors. With more groups, every processor counts. */
 static DWORD_PTR allowed_processors(void) {
