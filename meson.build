@@ -14,10 +14,13 @@ if get_option('core_tests')
   subdir('tests/c')
 else
   subdir('fastml/_core')
+  # Meson takes no patterns, and a checkout that has been used has a cache in every package.
+  list_caches = 'import glob, sys; print(*glob.glob("**/__pycache__", root_dir=sys.argv[1], recursive=True))'
+  caches = run_command(python, '-c', list_caches, meson.current_source_dir() / 'fastml', check: true).stdout().split()
   install_subdir(
     'fastml',
     install_dir: python.get_install_dir(),
-    exclude_directories: ['_core', '__pycache__'],
+    exclude_directories: ['_core', caches],
     install_tag: 'python-runtime',
   )
 endif
