@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 PIP := "$(BIN)/python" -m pip --disable-pip-version-check install --quiet
 export PATH := $(BIN):$(PATH)
 
-C_SOURCES = $(shell find src_c tests/c -name '*.[ch]')
+C_SOURCES = $(shell find src_c tests fastml/include -name '*.[ch]')
 
 .PHONY: setup demo test test-core lint bench race
 .PRECIOUS: .venv/has-%
@@ -36,7 +36,7 @@ bench: .venv/has-bench
 	"$(BIN)/asv" machine --yes
 	"$(BIN)/asv" run --bench '$(BENCH)' --show-stderr 'HEAD^!'
 
-RACE ?= svm/ row/ linear/ mlp/ cnn/ image/ gp/
+RACE ?= svm/ row/ linear/ mlp/ cnn/ image/ gp/ frozen
 race: setup .venv/has-bench .venv/peers/ready
 	"$(BIN)/python" -m benchmarks.race $(RACE)
 

@@ -80,9 +80,9 @@ class GaussianProcessRegressor(Regression, ExactProcess):
         copy_X_train: bool = True,
         n_targets: int | None = None,
         random_state: Seed = None,
+        n_jobs: int | None = None,
         warm_start: bool = False,
         verbose: bool | int = False,
-        n_jobs: int | None = None,
         max_time: float | None = None,
     ) -> None:
         self._keep_parameters(locals())

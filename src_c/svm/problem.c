@@ -83,7 +83,7 @@ static double level(const fm_problem *problem, int side) {
 
 static fm_status raise_least_margin(fm_problem *problem, fm_kernel_rows *rows, fm_workspace *workspace) {
     const fm_dual *dual = &problem->dual;
-    int64_t count = fm_min(GAUGED_ROWS, dual->count), positions[GAUGED_ROWS];
+    int64_t count = fm_min(GAUGED_ROWS, dual->count), positions[GAUGED_ROWS] = {0};
     double values[GAUGED_ROWS * GAUGED_ROWS], kernel_size = 0, total = 0, largest_residual = 0;
     for (int64_t i = 0; i < count; i++) positions[i] = i * dual->count / count;
     FM_TRY(rows->copy_block(rows, positions, count, workspace, values));

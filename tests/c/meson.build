@@ -1,5 +1,13 @@
 both = ['f32', 'f64']
-foreach name, precisions : {'runtime': ['f64'], 'inner_loops': both, 'training': ['f64'], 'network': both, 'cholesky': both}
+programs = {
+  'runtime': ['f64'],
+  'inner_loops': both,
+  'training': ['f64'],
+  'network': both,
+  'cholesky': both,
+  'frozen': both,
+}
+foreach name, precisions : programs
   foreach precision : precisions
     program = executable(
       f'@name@_@precision@',
