@@ -1,6 +1,7 @@
 """Images and signals as people have them."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -72,6 +73,11 @@ def kind_of_pixels(X: Matrix) -> str:
     if np.isin(values, (0, 1)).all() and X.max() == 1:
         return "mask"
     return "bytes" if X.dtype == np.uint8 else "large" if values.max() > _SURELY_UNSCALED else "small"
+
+
+def is_scaled_by_its_values(dtype: np.dtype[Any], first_kind: str) -> bool:
+    """Whether `pixel_scale` needs more than the dtype."""
+    return first_kind == "mask" if dtype == np.uint8 else first_kind == "bytes" and dtype.kind == "f"
 
 
 def pixel_scale(X: Matrix, first_kind: str) -> float:

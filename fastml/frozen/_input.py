@@ -31,7 +31,7 @@ def _as_real_array(X: Data) -> NDArray[Any]:
     return array
 
 
-def _as_rows(X: NDArray[Any], images: Images, features: int) -> NDArray[Any]:
+def as_rows(X: NDArray[Any], images: Images, features: int) -> NDArray[Any]:
     """One image becomes one row, and several a matrix. A last axis of one channel may be left out."""
     shapes = (images.shape, images.shape[:-1] if images.shape[-1] == 1 else None)
     if X.ndim < 2 or X.shape[1:] == (features,):
@@ -39,7 +39,8 @@ def _as_rows(X: NDArray[Any], images: Images, features: int) -> NDArray[Any]:
     if X.shape[1:] not in shapes and X.shape in shapes:
         return X.reshape(features)
     if X.ndim > 2:
-        check_same_shape(X.shape[1:], images.shape, "this network was fitted on")
+        if X.shape[1:] not in shapes:
+            check_same_shape(X.shape[1:], images.shape, "this network was fitted on")
         return X.reshape(len(X), features)
     return X
 
@@ -51,7 +52,7 @@ def read_rows(X: Data, features: int, names: NDArray[Any] | None, images: Images
     if hasattr(X, "tocsr"):
         X = (X.reshape(1, -1) if X.ndim == 1 else X).tocsr()
     elif images:
-        X = _as_rows(_as_real_array(with_plain_integers(X)), images, features)
+        X = as_rows(_as_real_array(with_plain_integers(X)), images, features)
     else:
         X = _as_real_array(X)
     return X, pixel_scale(X, images.first_pixels) if images and X.ndim and X.size else 1

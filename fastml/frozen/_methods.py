@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastml._core import native
+from fastml._images import is_scaled_by_its_values
 from fastml._types import Data
 from fastml.frozen._checks import require
-from fastml.frozen._input import copy_to, read_rows
-from fastml.frozen._model import Finish, Model
+from fastml.frozen._input import as_rows, copy_to, read_rows
+from fastml.frozen._model import Finish, Images, Model
 from fastml.frozen._steps import Step, make_step
 
 Call = Callable[..., Any]
@@ -63,7 +64,11 @@ class Methods:
         def method(X: Data, *, out: Any = None) -> Any:
             if type(X) is not ndarray or (run := ready.get(X.dtype)) is None:
                 core, X = self.read(name, X)
-                run = core.run if self._images else ready.setdefault(X.dtype, core.run)
+                run = core.run
+                if not self._images:
+                    ready[X.dtype] = run
+                elif not is_scaled_by_its_values(X.dtype, self._images.first_pixels):
+                    ready[X.dtype] = _on_images(run, self._images, self.inputs)
             result = run(X, out)
             return result if out is None or result is out else copy_to(out, result)
 
@@ -80,6 +85,10 @@ class Methods:
             call.__name__ = call.__qualname__ = name
             call.__doc__ = f"The model's `{name}`, for one row or a batch. `out` is an array of the result's shape."
         return calls
+
+
+def _on_images(run: Call, images: Images, features: int) -> Call:
+    return lambda X, out: run(as_rows(X, images, features), out)
 
 
 def _in_halves(call: Call) -> Call:

@@ -4,10 +4,12 @@
 #include "network/readout.h"
 
 enum {
-    BLOCK_ROWS = 48,             /* stay in the first-level cache */
-    WIDE_BLOCK_ROWS = 192,       /* read a wide layer's weights less often */
-    BLOCK_BYTES = 4 << 20,       /* at most, of the rows that a dense layer reads or writes */
-    ROWS_TO_PAY_FOR_WEIGHTS = 8, /* reading a weight takes as long as this many multiply-adds */
+    BLOCK_ROWS = 48,       /* stay in the first-level cache */
+    WIDE_BLOCK_ROWS = 192, /* read a wide layer's weights less often */
+    BLOCK_BYTES = 4 << 20, /* at most, of the rows that a dense layer reads or writes */
+    /* Reading a weight takes as long as this many multiply-adds. So one row has a second thread, and its cache, once
+     * the weights overflow a second-level cache. */
+    ROWS_TO_PAY_FOR_WEIGHTS = 12,
 };
 
 typedef struct {

@@ -157,7 +157,7 @@ def test_frames_are_checked_by_their_names():
 def test_images_in_each_form():
     model, X = fitted("cnn")
     frozen, expected = freeze(model), model.predict_proba(X)
-    for images in (X.reshape(len(X), -1), X / 255, X.tolist(), np.asfortranarray(X)):
+    for images in (X, X.reshape(len(X), -1), X / 255, X.tolist(), np.asfortranarray(X)):
         assert_allclose(frozen.predict_proba(images), expected, atol=1e-6)
     for image in (X[2], X[2].ravel(), pd.Series(X[2].ravel())):
         assert_allclose(frozen.predict_proba(image), expected[2], atol=1e-6)
