@@ -37,6 +37,10 @@ class Workload:
         return self.estimator.startswith("gaussian_process.")
 
     @property
+    def has_trees(self) -> bool:
+        return self.estimator.startswith(("tree.", "ensemble."))
+
+    @property
     def precisions(self) -> tuple[str, ...]:
         """Gaussian processes need float64, and the peers' float64 convolutions are too slow to be worth racing."""
         if self.is_gaussian_process:

@@ -1,5 +1,6 @@
 """The one list of workloads. Parameters that are not named keep their defaults."""
 
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -21,6 +22,9 @@ MLP_CLASSIFIER = "neural_network.MLPClassifier"
 MLP_REGRESSOR = "neural_network.MLPRegressor"
 CNN_CLASSIFIER = "neural_network.CNNClassifier"
 GP_CLASSIFIER = "gaussian_process.GaussianProcessClassifier"
+CART_CLASSIFIER, CART_REGRESSOR = "tree.DecisionTreeClassifier", "tree.DecisionTreeRegressor"
+FOREST_CLASSIFIER, FOREST_REGRESSOR = "ensemble.RandomForestClassifier", "ensemble.RandomForestRegressor"
+BOOST_CLASSIFIER, BOOST_REGRESSOR = "ensemble.AdaBoostClassifier", "ensemble.AdaBoostRegressor"
 
 
 def _training(batch_size: int, epochs: int) -> dict[str, Any]:
@@ -66,6 +70,21 @@ QUICK_CNN = cnn(_same(16), POOL, _same(32), POOL, Dense(64), epochs=10)
 RBF_8, RBF_10, MATERN_10 = _noisy(RBF([1.0] * 8)), _noisy(RBF([1.0] * 10)), _noisy(Matern([1.0] * 10, nu=2.5))
 FIXED_8, FIXED_10 = RBF_8 | {"optimizer": None}, RBF_10 | {"optimizer": None}
 SCALED_RBF = {"kernel": 1.0 * RBF()}
+
+# Each is fitted, and some are then walked: by all the held-out rows, and by one.
+TREES = (
+    Workload("tree/cart-bio", "bio", 50_000, CART_CLASSIFIER, SEEDED),
+    Workload("tree/forest-letter", "letter", 16_000, FOREST_CLASSIFIER, SEEDED),
+    Workload("tree/forest-california", "california", 16_640, FOREST_REGRESSOR, SEEDED, metric="r2"),
+    Workload("tree/forest-bio", "bio", 30_000, FOREST_CLASSIFIER, SEEDED),
+    Workload("boost/stumps-adult", "adult", 27_000, BOOST_CLASSIFIER, SEEDED),
+    Workload("boost/trees-california", "california", 16_640, BOOST_REGRESSOR, SEEDED, metric="r2"),
+)
+WALKS = [
+    replace(each, name=f"{group}/{each.name.partition('/')[2]}", task=task)
+    for group, task in (("walk", "predict"), ("walk-one", "predict-row"))
+    for each in TREES
+]
 
 WORKLOADS = (
     Workload("svm/fit-letter", "letter", 16_000, "svm.SVC", C10),
@@ -140,6 +159,16 @@ WORKLOADS = (
     Workload("gp/classify-fit", "clusters", 600, GP_CLASSIFIER, SCALED_RBF, metric=LIKELIHOOD),
     Workload("gp/classify-multi", "clusters-four", 500, GP_CLASSIFIER, SCALED_RBF, metric=LIKELIHOOD),
     Workload("gp/classify-predict", "clusters", 2000, GP_CLASSIFIER, task="predict-probabilities"),
+    *TREES,
+    Workload("tree/cart-letter", "letter", 16_000, CART_CLASSIFIER, SEEDED),
+    Workload("tree/cart-california", "california", 16_640, CART_REGRESSOR, SEEDED, metric="r2"),
+    Workload("tree/forest-adult", "adult", 27_000, FOREST_CLASSIFIER, SEEDED),
+    Workload("tree/forest-fashion", "fashion", 10_000, FOREST_CLASSIFIER, SEEDED),
+    Workload("tree/forest-small", "overlapping", 500, FOREST_CLASSIFIER, SEEDED),
+    Workload("tree/forest-text", "text", 2000, FOREST_CLASSIFIER, SEEDED),
+    Workload("tree/extra-letter", "letter", 16_000, "ensemble.ExtraTreesClassifier", SEEDED),
+    Workload("boost/stumps-bio", "bio", 20_000, BOOST_CLASSIFIER, SEEDED),
+    *WALKS,
     # One row through a scaler and a model, and then a batch.
     Workload("frozen/mlp-letter", "letter", 16_000, MLP_CLASSIFIER, SMALL_MLP, task=ROW_SCALED),
     Workload("frozen/mlp-fashion", "fashion", 10_000, MLP_CLASSIFIER, WIDE_MLP, task=ROW_SCALED),
@@ -166,6 +195,8 @@ WORKLOADS = (
     Workload("quick/mlp-row", "overlapping", 10_000, MLP_CLASSIFIER, QUICK_MLP, task="predict-row"),
     Workload("quick/frozen-row", "overlapping", 10_000, MLP_CLASSIFIER, QUICK_MLP, task=ROW_SCALED),
     Workload("quick/cnn-fit", "digit-images", None, CNN_CLASSIFIER, QUICK_CNN),
+    Workload("quick/forest-fit", "overlapping", 5000, FOREST_CLASSIFIER, SEEDED),
+    Workload("quick/forest-row", "overlapping", 5000, FOREST_CLASSIFIER, SEEDED, task="predict-row"),
     Workload("quick/gp-fit", "friedman", 300, GP_REGRESSOR, RBF_10, metric="r2"),
     Workload("quick/gp-row", "friedman", 300, GP_REGRESSOR, FIXED_10, task="predict-row-std", metric="r2"),
 )

@@ -9,7 +9,7 @@ __all__ = ["freeze", "from_sklearn", "get_include", "show_config"]
 __version__ = "0.1.0"
 
 # Loaded on first use, because most of them import scikit-learn, which takes a second.
-_PACKAGES = ("frozen", "gaussian_process", "kernels", "neural_network", "ops", "svm")
+_PACKAGES = ("ensemble", "frozen", "gaussian_process", "kernels", "neural_network", "ops", "svm", "tree")
 _FUNCTIONS = {"freeze": "frozen", "from_sklearn": "_from_sklearn", "get_include": "frozen"}
 
 if TYPE_CHECKING:

@@ -1,5 +1,6 @@
 """Converts models that scikit-learn has fitted. This file alone may use its learners and its private names."""
 
+import re
 from collections.abc import Callable
 from copy import copy, deepcopy
 from importlib import import_module
@@ -7,13 +8,16 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from fastml._base import Estimator, as_configured_csr
+from fastml._core import native
 from fastml._covariance import is_named, takes_any_samples
 from fastml._samples import spaced_rows, take_rows
+from fastml._types import Floats
 
 _COMPARED_ROWS = 64
 _AGREEMENT = 1e-8  # as a share of the largest target
@@ -118,6 +122,50 @@ def _complete_process_classifier(theirs: Any, ours: Any) -> None:
         ours._store(base_estimator_=convert(arrangement))
 
 
+def _convert_tree(tree: Any, classifies: bool) -> Any:
+    from fastml.tree._structure import Test, Tree
+
+    nodes, inner = np.zeros(tree.node_count, native.DRAFT_NODE), tree.children_left > 0
+    left, right = tree.children_left[inner], tree.children_right[inner]
+    if not (np.minimum(left, right) > np.flatnonzero(inner)).all() or len({*left, *right}) != 2 * len(left):
+        raise ValueError("The model is damaged: its children_left and children_right do not make a tree.")
+    nodes["kind"][inner] = np.where(tree.missing_go_to_left[inner], Test.CUT_GAPS_FIRST, Test.CUT)
+    nodes["first_child"][inner], nodes["next_sibling"][left] = left, right
+    nodes["feature"], nodes["threshold"], nodes["impurity"] = tree.feature, _widened(tree.threshold), tree.impurity
+    nodes["count"], nodes["weight"] = tree.n_node_samples, tree.weighted_n_node_samples
+    values, classes = np.array(tree.value).reshape(len(nodes), -1), tree.n_classes.tolist() if classifies else []
+    shape = (tree.n_features, tree.n_outputs, max(classes, default=0))
+    return Tree(native.pack_tree(nodes, values, None, shape, True), tree.n_features, classes, tree.n_outputs)
+
+
+def _widened(thresholds: Floats) -> Floats:
+    """scikit-learn rounds X to float32 before it compares. These are the greatest doubles that then pass."""
+    with np.errstate(over="ignore"):
+        nearest = thresholds.astype(np.float32)
+        below = np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+        middle = below.astype(np.float64) / 2 + np.nextafter(below, np.float32(np.inf)).astype(np.float64) / 2
+        return np.where(middle.astype(np.float32) > below, np.nextafter(middle, -np.inf), middle)
+
+
+def _complete_tree(theirs: Any, ours: Any) -> None:
+    ours._store(
+        tree_=_convert_tree(theirs.tree_, hasattr(theirs, "classes_")), categories_=[None] * theirs.n_features_in_
+    )
+
+
+def _complete_ensemble(theirs: Any, ours: Any) -> None:
+    """Boosted learners that are not trees stay as they are."""
+    ours._store(n_outputs_=getattr(theirs, "n_outputs_", 1))
+    if all(type(member).__name__ in _COMPLETIONS["tree"] for member in theirs.estimators_):
+        members = [
+            _converted(member, "tree", type(member).__name__.replace("Extra", "Decision"))
+            for member in theirs.estimators_
+        ]
+        ours._store(estimators_=members, estimator_=clone(members[0]), categories_=[None] * theirs.n_features_in_)
+    else:
+        ours._store(estimators_=deepcopy(theirs.estimators_))
+
+
 # For each package, its classes and what they need beyond a copy of the public attributes.
 _COMPLETIONS: dict[str, dict[str, Callable[[Any, Any], None]]] = {
     "svm": {
@@ -125,6 +173,14 @@ _COMPLETIONS: dict[str, dict[str, Callable[[Any, Any], None]]] = {
         **dict.fromkeys(("LinearSVC", "LinearSVR"), _complete_linear_machine),
     },
     "neural_network": dict.fromkeys(("MLPClassifier", "MLPRegressor"), _complete_perceptron),
+    "tree": {
+        f"{kind}Tree{task}": _complete_tree for kind in ("Decision", "Extra") for task in ("Classifier", "Regressor")
+    },
+    "ensemble": {
+        f"{kind}{task}": _complete_ensemble
+        for kind in ("RandomForest", "ExtraTrees", "AdaBoost")
+        for task in ("Classifier", "Regressor")
+    },
     "gaussian_process": {
         "GaussianProcessRegressor": _complete_process_regressor,
         "GaussianProcessClassifier": _complete_process_classifier,
@@ -133,10 +189,16 @@ _COMPLETIONS: dict[str, dict[str, Callable[[Any, Any], None]]] = {
 
 
 def _copied(theirs: Any, kind: type[Any]) -> Any:
+    """With its public attributes, but for those that are always converted."""
     ours = kind(**deepcopy(theirs.get_params(deep=False)))
-    ours._store(
-        **deepcopy({name: value for name, value in vars(theirs).items() if name.endswith("_") and name[0] != "_"})
-    )
+    public = {name for name in vars(theirs) if name.endswith("_") and name[0] != "_"} - {"tree_", "estimators_"}
+    ours._store(**deepcopy({name: vars(theirs)[name] for name in public}))
+    return ours
+
+
+def _converted(theirs: Any, package: str, name: str) -> Any:
+    ours = _copied(theirs, getattr(import_module(f"fastml.{package}"), name))
+    _COMPLETIONS[package][name](theirs, ours)
     return ours
 
 
@@ -146,8 +208,9 @@ def from_sklearn(model: Any) -> Any:
     Parameters
     ----------
     model : estimator
-        A support vector machine, perceptron or Gaussian process. A search gives its best estimator, converted, and a
-        `Pipeline` gives one whose last step is. An estimator of fastml's is returned as it is.
+        A support vector machine, perceptron, Gaussian process, tree, forest or AdaBoost. A search gives its best
+        estimator, converted, and a `Pipeline` gives one whose last step is. An estimator of fastml's is returned as it
+        is.
 
     Examples
     --------
@@ -172,12 +235,14 @@ def from_sklearn(model: Any) -> Any:
         raise TypeError(f"A model that predicts is needed, alone or at the end of a pipeline. Got {model!r}.")
 
     library, package, *_ = f"{type(model).__module__}.".split(".")
-    complete = _COMPLETIONS.get(package, {}).get(name := type(model).__name__)
-    if library != "sklearn" or complete is None:
+    if library != "sklearn" or (name := type(model).__name__) not in _COMPLETIONS.get(package, ()):
         known = ", ".join(each for classes in _COMPLETIONS.values() for each in classes)
-        raise TypeError(f"fastml has nothing that predicts as a {name} does. Of scikit-learn's, it takes {known}.")
-    check_is_fitted(model, ["support_", "coef_", "coefs_", "X_train_", "base_estimator_"], all_or_any=any)
-    ours = _copied(model, getattr(import_module(f"fastml.{package}"), name))
-    complete(model, ours)
+        raise TypeError(
+            f"fastml has nothing that predicts as a {type(model).__name__} does. Of scikit-learn's, it takes {known}."
+        )
+    check_is_fitted(
+        model, ["support_", "coef_", "coefs_", "X_train_", "base_estimator_", "tree_", "estimators_"], all_or_any=any
+    )
+    ours = _converted(model, package, re.sub("^ExtraTree(?!s)", "DecisionTree", name))
     ours._store(_predictor=ours._build_predictor())
     return ours

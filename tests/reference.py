@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from sklearn.base import is_classifier
@@ -24,6 +25,16 @@ def wavy(n=300, features=4, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((n, features))
     return X, np.sin(X).sum(axis=1) + 0.2 * rng.standard_normal(n)
+
+
+def orchard(n=200, seed=0, gaps=0.1):
+    """A frame of text and numbers with that share of gaps, and three noisy classes."""
+    rng = np.random.default_rng(seed)
+    colour, size = rng.choice(["green", "red", "yellow"], n), rng.uniform(4, 9, n).round(2)
+    skin = rng.choice(["bruised", "dull", "smooth", "waxy"], n)
+    merit = (colour == "red") + (size > 6) - 2 * (skin == "bruised") + 0.4 * rng.standard_normal(n)
+    X = pd.DataFrame({"colour": colour, "size": size, "skin": skin})
+    return X.mask(rng.random(X.shape) < gaps), np.array(["bin", "juice", "sell"])[np.digitize(merit, [0.5, 1.5])]
 
 
 def documents(n=300, words=5000, seed=0):

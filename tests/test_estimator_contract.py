@@ -21,10 +21,34 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from fastml import ensemble
+from fastml.ensemble import (
+    AdaBoostClassifier,
+    AdaBoostRegressor,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from fastml.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor, SparseGaussianProcessRegressor
 from fastml.neural_network import CNNClassifier, CNNRegressor, MLPClassifier, MLPRegressor
 from fastml.svm import SVC, SVCCV, SVR, SVRCV, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
+from fastml.tree import (
+    C45Classifier,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ID3Classifier,
+    ObliqueTreeClassifier,
+)
 
+ENSEMBLES = [
+    RandomForestClassifier,
+    RandomForestRegressor,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    AdaBoostClassifier,
+    AdaBoostRegressor,
+]
 DROP_INS = [
     SVC,
     NuSVC,
@@ -37,8 +61,14 @@ DROP_INS = [
     MLPRegressor,
     GaussianProcessRegressor,
     GaussianProcessClassifier,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    *ENSEMBLES,
 ]
-OUR_OWN = [SVCCV, SVRCV, CNNClassifier, CNNRegressor, SparseGaussianProcessRegressor]
+OUR_TREES = [ID3Classifier, C45Classifier, ObliqueTreeClassifier]
+OUR_OWN = [SVCCV, SVRCV, CNNClassifier, CNNRegressor, SparseGaussianProcessRegressor, *OUR_TREES]
+SHALLOW_CLASSIFIER = DecisionTreeClassifier(max_depth=3, random_state=0)
+SHALLOW_REGRESSOR = DecisionTreeRegressor(max_depth=5, random_state=0)
 SMALL_SEARCH = {"Cs": [1, 10], "gammas": ["scale"], "cv": 2}
 
 
@@ -48,15 +78,29 @@ def expected_failures(estimator):
         return dict.fromkeys(equivalences, "a repeated row's copies fall into different calibration folds")
     if isinstance(estimator, OneClassSVM):
         return dict.fromkeys(equivalences, "free support vectors lie on the boundary, so rounding decides their labels")
+    if getattr(estimator, "bootstrap", False) or isinstance(estimator, AdaBoostRegressor):
+        return dict.fromkeys(equivalences, "weights are chances of being drawn, so the samples differ")
     if isinstance(estimator, NuSVC):
         return {"check_class_weight_classifiers": "no useful nu is feasible when one class outweighs another 1e7 times"}
     return {}
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore:The least populated class")
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")  # VotingClassifier's, on an infinite label
 @parametrize_with_checks(
     [
-        *(estimator() for estimator in DROP_INS if estimator is not NuSVC),
+        *(estimator() for estimator in DROP_INS + OUR_TREES if estimator not in (NuSVC, *ENSEMBLES)),
+        *(estimator(n_estimators=8) for estimator in ENSEMBLES),
+        AdaBoostClassifier(DecisionTreeClassifier(max_depth=2, class_weight="balanced"), n_estimators=4),
+        ObliqueTreeClassifier(LinearSVC(dual=False)),
+        ensemble.MajorityVoteClassifier([("tree", SHALLOW_CLASSIFIER), ("stumps", AdaBoostClassifier(random_state=0))]),
+        ensemble.MultiResponseLinearClassifier(),
+        ensemble.WeightedAverageRegressor(),
+        ensemble.OutOfBagClassifier(SHALLOW_CLASSIFIER, 4),
+        ensemble.OutOfBagRegressor(SHALLOW_REGRESSOR, 4, prune=True),
+        ensemble.FlippedLabels(SHALLOW_CLASSIFIER, 0.02),
+        ensemble.SmearedOutputs(SHALLOW_REGRESSOR, 0.1),
+        ensemble.RandomParameters(SHALLOW_CLASSIFIER, {"max_depth": [3, 4]}),
         NuSVC(nu=0.3),
         MLPClassifier(solver="lbfgs", max_iter=15),
         MLPClassifier(loss="squared_error", solver="adamw", learning_rate_init=0.01),

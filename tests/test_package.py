@@ -16,13 +16,23 @@ from threadpoolctl import threadpool_limits
 import fastml
 
 ROOT = Path(__file__).parent.parent
-PACKAGES = (fastml, fastml.gaussian_process, fastml.kernels, fastml.neural_network, fastml.ops, fastml.svm)
+PACKAGES = (
+    fastml,
+    fastml.ensemble,
+    fastml.tree,
+    fastml.gaussian_process,
+    fastml.kernels,
+    fastml.neural_network,
+    fastml.ops,
+    fastml.svm,
+)
 PUBLIC = [getattr(package, name) for package in PACKAGES for name in package.__all__]
 
 # None of these holds a learner.
 SCIKIT_LEARN_MODULES = (
     "base",
     "callback",
+    "ensemble.VotingClassifier",
     "exceptions",
     "frozen",
     "gaussian_process.kernels",

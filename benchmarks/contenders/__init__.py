@@ -1,6 +1,6 @@
 """The libraries that run workloads. To add one, subclass `Contender` and list it here."""
 
-from .aoclda import Aoclda
+from .aoclda import Aoclda, BinnedAoclda
 from .contender import Contender, Model, NotEnteredError
 from .fastml import Fastml
 from .gpflash import Gpflash, WideGpflash
@@ -22,6 +22,7 @@ CONTENDERS = {
         ScikitLearn("scikit-learn", package="sklearn", distribution="scikit-learn"),
         ScikitLearn("intelex", package="sklearnex", distribution="scikit-learn-intelex"),
         Aoclda("aoclda", package="aoclda", distribution="aoclda"),
+        BinnedAoclda("aoclda-binned", package="aoclda", distribution="aoclda"),
         OnnxRuntime("onnxruntime", package="sklearn", distribution="onnxruntime"),
         SerialOnnxRuntime("onnx-serial", package="sklearn", distribution="onnxruntime"),
         PyTorch("pytorch", package="torch", distribution="torch"),

@@ -13,10 +13,16 @@ from ..workload import Workload
 from .contender import Contender, Model, NotEnteredError, Trainer
 from .scikit_learn import best_settings
 
+_TREES = {
+    "tree.DecisionTreeClassifier": "decision_tree.decision_tree",
+    "ensemble.RandomForestClassifier": "decision_forest.decision_forest",
+}
+
 
 class Aoclda(Contender):
     # Which order is quicker depends on the shape and the task.
     orders = ("C", "F")
+    bins_features = False
 
     def adapt(self, data: Dataset) -> Dataset:
         if data.is_sparse:
@@ -24,6 +30,9 @@ class Aoclda(Contender):
         return replace(data, y_train=data.y_train.astype(data.X_train.dtype))
 
     def trainer(self, workload: Workload) -> Trainer:
+        if workload.estimator in _TREES:
+            trees = self.estimator_class(_TREES[workload.estimator])
+            return partial(_fit_trees, partial(trees, seed=0, histogram=self.bins_features))
         if workload.estimator == "svm.SVCCV":
             svc = self.estimator_class("svm.SVC")
             return partial(_search, partial(svc, **best_settings(svc)), **workload.params)
@@ -40,6 +49,23 @@ class Aoclda(Contender):
 
     def dual_solution(self, model: Model) -> DualSolution:
         return DualSolution(model.support_vectors_idx, model.dual_coef)
+
+
+class BinnedAoclda(Aoclda):
+    """With the histograms that its trees offer."""
+
+    bins_features = True
+
+    def trainer(self, workload: Workload) -> Trainer:
+        if not workload.has_trees:
+            raise NotEnteredError("aoclda bins only for trees")
+        return super().trainer(workload)
+
+
+def _fit_trees(make: Any, X: np.ndarray, y: np.ndarray) -> Model:
+    model = make()
+    model.fit(X, y)
+    return model
 
 
 def _search(svc: Any, X: np.ndarray, y: np.ndarray, Cs: tuple[float, ...], gammas: tuple[float, ...], cv: Any) -> Model:

@@ -6,11 +6,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastml._covariance import Term
 from fastml._engine import Arrays, Direction, Examples, LayerSpec, Readout, Reals, Shape, Training, Vector
+from fastml._predictors import Packed
 from fastml._types import Floats, Indices, Matrix
+from fastml.ensemble._boosting import Boosting
 from fastml.frozen._model import Output
 from fastml.frozen._steps import Step
 from fastml.ops._smo import Settings
 from fastml.svm._linear import LinearSettings
+from fastml.tree._settings import Settings as TreeSettings
 
 def cpu_level() -> int: ...
 def cap_cpu_level(cap: int) -> None: ...
@@ -161,11 +164,52 @@ class Trainer(Network):
     ) -> tuple[float, float, int, int]: ...
     def evaluate(self, job: Job) -> tuple[float, float]: ...
 
+DRAFT_NODE: np.dtype[np.void]
+
+def unpack_tree(packed: Packed, shape: tuple[int, int, int]) -> tuple[NDArray[np.void], Floats]: ...
+def pack_tree(
+    nodes: NDArray[np.void], values: Floats, payloads: Floats | None, shape: tuple[int, int, int], keeps_inner: bool
+) -> Packed: ...
+def prune(nodes: NDArray[np.void], costs: Floats) -> None: ...
+def pruning_path(nodes: NDArray[np.void]) -> Floats: ...
+
+class Forest:
+    def __init__(self, trees: Sequence[Packed], shape: tuple[int, int, int], weights: Floats, votes: bool) -> None: ...
+    def predict(self, X: Matrix, output: int, n_jobs: int | None) -> NDArray[Any]: ...
+    def trace(self, X: Matrix) -> NDArray[np.void]: ...
+
+class TreeGrower:
+    def __init__(
+        self,
+        job: Job,
+        X: Matrix,
+        categorical: NDArray[np.uint8],
+        shape: tuple[int, int, int],
+        y: Floats,
+        weights: Floats,
+        settings: TreeSettings,
+        make_test: Callable[[Indices], Indices | None] | None = None,
+    ) -> None: ...
+    def grow(
+        self,
+        seeds: NDArray[np.uint64],
+        draws: int = 0,
+        balances: bool = False,
+        boosting: Boosting | None = None,
+        X: Matrix | None = None,
+    ) -> tuple[list[Any], NDArray[np.void]]: ...
+    def score_columns(self) -> tuple[float, Floats, Floats, Floats]: ...
+
+def draw_sample(seed: int, weights: Floats, draws: int) -> Indices: ...
+def boost_once(boosting: Boosting, predicted: NDArray[Any]) -> tuple[float, float, int]: ...
+
 STEP_PADDING: int
 
 class Part:
     inputs: list[int]
-    def __init__(self, predictor: SvmPredictor | Network | Posterior, asked: int, input_scale: float = 1) -> None: ...
+    def __init__(
+        self, predictor: SvmPredictor | Network | Forest | Posterior, asked: int, input_scale: float = 1
+    ) -> None: ...
 
 class Method:
     def __init__(
@@ -176,6 +220,7 @@ class Method:
         parts: list[Part],
         output: Output,
         n_jobs: int | None,
+        takes_gaps: bool,
     ) -> None: ...
     def run(self, X: Matrix, out: object) -> Any: ...
 

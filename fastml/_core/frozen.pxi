@@ -39,7 +39,7 @@ cdef extern from "frozen/frozen.h" nogil:
         int64_t inputs
         const fm_step *steps
         int64_t step_count
-        bint single
+        bint takes_gaps, single
         const fm_pick *picks
         int64_t pick_count
         const fm_part *parts
@@ -58,6 +58,7 @@ cdef extern from "frozen/frozen.h" nogil:
 
     fm_status fm_run_kernel_machine(fm_context *, const fm_part *, const fm_samples *, void *)
     fm_status fm_run_network(fm_context *, const fm_part *, const fm_samples *, void *)
+    fm_status fm_run_forest(fm_context *, const fm_part *, const fm_samples *, void *)
     fm_status fm_run_process(fm_context *, const fm_part *, const fm_samples *, void *)
     fm_status fm_run_method(fm_context *, const fm_method *, const fm_matrix *, void *out)
     fm_status fm_open_entry_point(fm_entry_point *)
@@ -76,6 +77,7 @@ cdef class Part:
     def __cinit__(self, predictor, int asked, double input_scale=1):
         cdef SvmPredictor machine
         cdef Network network
+        cdef Forest forest
         cdef Posterior process
         self.predictor, self.view.asked, self.view.input_scale = predictor, asked, input_scale
         if isinstance(predictor, SvmPredictor):
@@ -90,6 +92,11 @@ cdef class Part:
             self.view.dtype = FM_FLOAT32 if network.dtype is float32 else FM_FLOAT64
             if gives_integers(asked):
                 self.view.dtype = FM_INT64
+        elif isinstance(predictor, Forest):
+            forest = predictor
+            self.view.run, self.view.model, self.view.work = fm_run_forest, &forest.view, forest.row_work
+            self.view.width, self.inputs = forest.width_of(asked), [forest.view.shape.features]
+            self.view.dtype = FM_INT64 if gives_numbers(asked) else FM_FLOAT64
         else:
             process = predictor
             self.view.run, self.view.model, self.view.work = fm_run_process, process.predictor, process.row_work(asked)
@@ -106,13 +113,14 @@ cdef class Method:
     cdef object dtype
     cdef tuple row_shape
 
-    def __cinit__(self, int64_t inputs, steps, picks, parts, output, n_jobs):
+    def __cinit__(self, int64_t inputs, steps, picks, parts, output, n_jobs, bint takes_gaps):
         cdef bytearray step_memory = bytearray(len(steps) * sizeof(fm_step))
         cdef bytearray pick_memory = bytearray(len(picks) * sizeof(fm_pick))
         cdef bytearray part_memory = bytearray(len(parts) * sizeof(fm_part))
         self.held = (steps, picks, parts, output, step_memory, pick_memory, part_memory)
         cdef fm_method *view = &self.view
         view.inputs, view.finish, view.single = inputs, output.finish, bool(steps) and steps[0].scales.dtype == float32
+        view.takes_gaps = takes_gaps
         view.steps, view.step_count = <fm_step *><char *>step_memory, len(steps)
         view.picks, view.pick_count = <fm_pick *><char *>pick_memory, len(picks)
         view.parts, view.part_count = <fm_part *><char *>part_memory, len(parts)

@@ -39,8 +39,9 @@ def freeze(model: Any, *, n_jobs: int | None = None) -> FrozenPredictor:
     Parameters
     ----------
     model : estimator
-        A fitted support vector machine, network or Gaussian process, of fastml's or of scikit-learn's; a search that
-        has refitted one; or a `Pipeline` of scalers and PCA that ends in one. Later changes to it have no effect.
+        A fitted support vector machine, network, Gaussian process, tree, forest or boosted trees, of fastml's or of
+        scikit-learn's; a search that has refitted one; or a `Pipeline` of scalers and PCA that ends in one. Later
+        changes to it have no effect.
     n_jobs : int, optional
         The most threads for a large batch. By default, as many as the estimator uses.
 

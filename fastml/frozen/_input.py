@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastml._columns import Encoder, as_table
 from fastml._images import check_same_shape, pixel_scale, with_plain_integers
 from fastml._types import Data, Matrix
 from fastml.frozen._model import Images
@@ -45,12 +46,24 @@ def as_rows(X: NDArray[Any], images: Images, features: int) -> NDArray[Any]:
     return X
 
 
-def read_rows(X: Data, features: int, names: NDArray[Any] | None, images: Images | None) -> tuple[Matrix, float]:
+def _encoded(table: Data, encoder: Encoder, features: int) -> NDArray[Any]:
+    if len(table.shape) not in (1, 2) or table.shape[-1] != features:
+        raise ValueError(f"X has shape {table.shape}, but this predictor takes rows of {features} features.")
+    return encoder(table) if len(table.shape) == 2 else encoder(table[None]).ravel()
+
+
+def read_rows(
+    X: Data, features: int, names: NDArray[Any] | None, images: Images | None, encoder: Encoder | None
+) -> tuple[Matrix, float]:
     """One row or a matrix, and the factor on its values."""
     if names is not None and type(X) is not list:
         _check_names(X, names)
     if hasattr(X, "tocsr"):
         X = (X.reshape(1, -1) if X.ndim == 1 else X).tocsr()
+        if encoder and encoder.has_categories:
+            raise TypeError("Sparse X can't hold categories. Pass an array or a data frame.")
+    elif encoder:
+        X = _encoded(as_table(X), encoder, features)
     elif images:
         X = as_rows(_as_real_array(with_plain_integers(X)), images, features)
     else:

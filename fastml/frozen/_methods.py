@@ -24,6 +24,9 @@ class Methods:
     def __init__(self, steps: list[Step], model: Model, names: NDArray[Any] | None, n_jobs: int | None) -> None:
         self._model, self._names, self._n_jobs = model, names, n_jobs
         self._images = model.images
+        self._encoder = None if steps else model.encoder
+        if steps and model.encoder and model.encoder.has_categories:
+            raise TypeError("A tree that splits categories can't be frozen behind other steps.")
         self._steps = steps + model.first_steps
         if not (self._steps or model.is_read_in_full):
             self._steps = [make_step(model.inputs)]  # which sees that every value is finite
@@ -41,7 +44,7 @@ class Methods:
 
     def read(self, name: str, X: Data) -> tuple[native.Method, Any]:
         """The core's method for such rows, and the rows in its form."""
-        X, scale = read_rows(X, self.inputs, self._names, self._images)
+        X, scale = read_rows(X, self.inputs, self._names, self._images, self._encoder)
         key = (name, X.dtype, scale)
         return self._built.get(key) or self._built.setdefault(key, self._build(*key)), X
 
@@ -55,7 +58,9 @@ class Methods:
             steps = self._core_steps.setdefault(dtype, [step.for_the_core(dtype) for step in steps])
         parts = self._model.parts(output.asked, dtype, scale)
         require(all(part.inputs == self._core_inputs for part in parts), "steps")
-        return native.Method(self.inputs, steps, self._model.picks(), parts, output, self._n_jobs)
+        return native.Method(
+            self.inputs, steps, self._model.picks(), parts, output, self._n_jobs, self._model.takes_gaps
+        )
 
     def _call(self, name: str) -> Call:
         ready: dict[np.dtype[Any], Call] = {}  # for arrays that need no reading
@@ -65,9 +70,9 @@ class Methods:
             if type(X) is not ndarray or (run := ready.get(X.dtype)) is None:
                 core, X = self.read(name, X)
                 run = core.run
-                if not self._images:
+                if not (self._images or (self._encoder and self._encoder.has_categories)):
                     ready[X.dtype] = run
-                elif not is_scaled_by_its_values(X.dtype, self._images.first_pixels):
+                elif self._images and not is_scaled_by_its_values(X.dtype, self._images.first_pixels):
                     ready[X.dtype] = _on_images(run, self._images, self.inputs)
             result = run(X, out)
             return result if out is None or result is out else copy_to(out, result)
@@ -79,6 +84,8 @@ class Methods:
         for name, output in self._model.outputs.items():
             if output.finish in (Finish.WITH_DEVIATIONS, Finish.WITH_VARIANCES):
                 calls[name] = _in_halves(calls[name])
+            if output.arrange:
+                calls[name] = _arranged(calls[name], output.arrange)
         if with_std := calls.pop("predict with std", None):
             calls["predict"] = _with_option(calls["predict"], with_std)
         for name, call in calls.items():
@@ -89,6 +96,20 @@ class Methods:
 
 def _on_images(run: Call, images: Images, features: int) -> Call:
     return lambda X, out: run(as_rows(X, images, features), out)
+
+
+def _arranged(call: Call, arrange: Call) -> Call:
+    def method(X: Data, *, out: Any = None) -> Any:
+        result = arrange(call(X))
+        if out is None:
+            return result
+        return (
+            [copy_to(*pair) for pair in zip(out, result, strict=True)]
+            if isinstance(result, list)
+            else copy_to(out, result)
+        )
+
+    return method
 
 
 def _in_halves(call: Call) -> Call:

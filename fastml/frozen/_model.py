@@ -1,6 +1,6 @@
 """What a family of models tells a frozen predictor. The enumeration follows src_c/frozen/frozen.h."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from enum import IntEnum
 from typing import Any, ClassVar, NamedTuple
@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastml._columns import Encoder
 from fastml._core import native
 from fastml._types import Floats, Indices
 from fastml.frozen._checks import require
@@ -29,6 +30,7 @@ class Output(NamedTuple):
     offsets: Floats | None = None
     classes: int = 0
     keeps_axis: bool = False  # even if a row has one value
+    arrange: Callable[[Any], Any] | None = None  # a last step in Python, for the classes of several outputs
 
 
 class Images(NamedTuple):
@@ -50,6 +52,8 @@ class Model:
         self.outputs: dict[str, Output] = {}  # by the name of the method
         self.first_steps: list[Step] = []  # its own, after the pipeline's
         self.is_read_in_full = True  # if not, the model would miss a NaN
+        self.takes_gaps = False
+        self.encoder: Encoder | None = None
         self.images: Images | None = None
         require(self.classes is None or self.classes.ndim == 1, "classes")
 

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 from fastml._parameters import RUN_RULES, check_parameters
 from fastml._stored import stamped, unstamped
 from fastml.frozen._c_function import CFunction, open_c_function
+from fastml.frozen._forest import FrozenForest
 from fastml.frozen._kernel_machine import FrozenKernelMachine
 from fastml.frozen._methods import Methods
 from fastml.frozen._model import Model
@@ -16,7 +17,7 @@ from fastml.frozen._network import FrozenNetwork
 from fastml.frozen._process import FrozenProcess
 from fastml.frozen._steps import Step
 
-_FAMILIES = {each.family: each for each in (FrozenKernelMachine, FrozenNetwork, FrozenProcess)}
+_FAMILIES = {each.family: each for each in (FrozenForest, FrozenKernelMachine, FrozenNetwork, FrozenProcess)}
 _C_DTYPES = ("float64", "float32", "uint8")
 
 METHODS = (
@@ -86,7 +87,7 @@ class FrozenPredictor:
         if (dtype := np.dtype(dtype)) not in _C_DTYPES:
             raise ValueError(f"dtype must be one of {', '.join(_C_DTYPES)}. Got {dtype} instead.")
         if (name, dtype) not in self._c_functions:
-            core, example = self._methods.read(name, np.ones((1, self.n_features_in_), dtype))
+            core, _ = self._methods.read(name, example := np.ones((1, self.n_features_in_), dtype))
             function = open_c_function(core, example, self._model.outputs[name].labels)
             self._c_functions.setdefault((name, dtype), function)
         return self._c_functions[name, dtype]

@@ -3,6 +3,7 @@
 #include "gp/gp.h"
 #include "network/network.h"
 #include "svm/svm.h"
+#include "tree/tree.h"
 
 fm_status fm_run_kernel_machine(fm_context *context, const fm_part *part, const fm_samples *samples, void *out) {
     return fm_svm_predict(context, part->model, samples, (fm_prediction)part->asked, out);
@@ -12,6 +13,10 @@ fm_status fm_run_network(fm_context *context, const fm_part *part, const fm_samp
     const fm_engine *engine = part->engine;
     fm_selection inputs = {samples->sources, NULL, samples->sources->rows, part->input_scale};
     return engine->predict(context, part->model, inputs, (fm_readout)part->asked, out);
+}
+
+fm_status fm_run_forest(fm_context *context, const fm_part *part, const fm_samples *samples, void *out) {
+    return fm_forest_predict(context, part->model, samples->sources, (fm_forest_output)part->asked, out);
 }
 
 fm_status fm_run_process(fm_context *context, const fm_part *part, const fm_samples *samples, void *out) {

@@ -39,9 +39,11 @@ struct fm_part {
     double input_scale; /* likewise: see fm_selection */
 };
 
-/* `asked` is an fm_prediction, or an fm_readout. A process gives all the means, and then if asked, the variances. */
+/* `asked` is an fm_prediction, fm_readout or fm_forest_output. A process gives all the means, and then if asked, the
+ * variances. */
 fm_status fm_run_kernel_machine(fm_context *context, const fm_part *part, const fm_samples *samples, void *out);
 fm_status fm_run_network(fm_context *context, const fm_part *part, const fm_samples *samples, void *out);
+fm_status fm_run_forest(fm_context *context, const fm_part *part, const fm_samples *samples, void *out);
 fm_status fm_run_process(fm_context *context, const fm_part *part, const fm_samples *samples, void *out);
 
 typedef enum {
@@ -61,7 +63,8 @@ typedef struct {
     int64_t inputs;
     const fm_step *steps;
     int64_t step_count;
-    bool single; /* the steps' precision */
+    bool takes_gaps; /* so that NaN goes through the steps */
+    bool single;     /* the steps' precision */
     const fm_pick *picks;
     int64_t pick_count;
     const fm_part *parts; /* all alike, but for their models */

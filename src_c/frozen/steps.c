@@ -21,13 +21,11 @@ static fm_grid take_grid(int64_t rows, int64_t columns, fm_arena *arena) {
     return (fm_grid){FM_TAKE(arena, fm_real, rows * stride), rows, columns, stride};
 }
 
-static fm_status read_dense(const fm_matrix *rows, block *b, fm_arena *arena) {
+static fm_status read_dense(const fm_matrix *rows, bool takes_gaps, block *b, fm_arena *arena) {
     b->grid = take_grid(rows->rows, rows->columns, arena);
     double *scratch = FM_TAKE(arena, double, rows->columns);
     if (arena->failed) return FM_NO_MEMORY;
-    int64_t ids[FM_BLOCK_ROWS];
-    for (int64_t i = 0; i < rows->rows; i++) ids[i] = i;
-    return fm_read_rows(rows, 1, ids, b->grid, scratch);
+    return fm_read_run_with_gaps(rows, 0, b->grid, scratch, takes_gaps ? &(bool){false} : NULL);
 }
 
 static fm_status read_sparse(const fm_matrix *rows, block *b, fm_arena *arena) {
@@ -92,7 +90,11 @@ static fm_status project(const fm_step *step, block *b, fm_arena *arena) {
 
 fm_status FM_TYPED(fm_apply_steps)(const fm_method *method, fm_matrix *rows, fm_arena *arena) {
     block b = {0};
-    FM_TRY(stay_sparse(method, rows) ? read_sparse(rows, &b, arena) : read_dense(rows, &b, arena));
+    bool sparse = stay_sparse(method, rows);
+    fm_status status = sparse ? read_sparse(rows, &b, arena) : FM_OK;
+    if (!sparse || (status == FM_NOT_FINITE && method->takes_gaps)) /* only dense rows hold gaps */
+        b = (block){0}, status = read_dense(rows, method->takes_gaps, &b, arena);
+    FM_TRY(status);
     for (const fm_step *step = method->steps; step < method->steps + method->step_count; step++) {
         b.sparse ? move_sparse(*step, &b) : move_dense(*step, b.grid);
         if (step->matrix) FM_TRY(project(step, &b, arena));

@@ -10,6 +10,7 @@ fm_status fm_matmul_f64(fm_context *context, const fm_matrix *a, const fm_matrix
 
 /* The rest is built for each precision. */
 #define fm_read_rows FM_TYPED(fm_read_rows)
+#define fm_read_run_with_gaps FM_TYPED(fm_read_run_with_gaps)
 #define fm_read_sparse_row FM_TYPED(fm_read_sparse_row)
 #define fm_read_panel FM_TYPED(fm_read_panel)
 #define fm_write_panel FM_TYPED(fm_write_panel)
@@ -22,6 +23,9 @@ enum { FM_MAX_ROWS = 512 };
 fm_status fm_read_rows(const fm_matrix *matrix, double scale, const int64_t *rows, fm_grid out, double *scratch);
 fm_status fm_read_sparse_row(const fm_matrix *matrix, double scale, int64_t row, fm_real *values, int32_t *features,
                              double *scratch, fm_row *out);
+
+/* As fm_read_rows for a run of rows, but NaN sets `has_gaps` and only infinity fails. With that NULL, both fail. */
+fm_status fm_read_run_with_gaps(const fm_matrix *matrix, int64_t first, fm_grid out, double *scratch, bool *has_gaps);
 
 /* From here on, matrices are dense and of this precision. */
 static inline fm_real *fm_entry(const fm_matrix *matrix, int64_t row, int64_t column) {

@@ -44,6 +44,21 @@ fm_status fm_read_rows(const fm_matrix *matrix, double scale, const int64_t *row
     return FM_OK;
 }
 
+fm_status fm_read_run_with_gaps(const fm_matrix *matrix, int64_t first, fm_grid out, double *scratch, bool *has_gaps) {
+    int64_t rows[FM_MAX_ROWS];
+    for (int64_t i = 0; i < FM_MAX_ROWS && i < fm_max(1, out.rows); i++) rows[i] = first + i;
+    fm_status status = fm_read_rows(matrix, 1, rows, out, scratch);
+    if (status == FM_OK || !has_gaps) return status;
+    bool infinite = false;
+    for (int64_t i = 0; i < out.rows; i++) {
+        fm_matrix_gather(matrix, first + i, NULL, out.columns, scratch);
+        fm_real *row = out.values + i * out.stride;
+        for (int64_t j = 0; j < out.columns; j++) row[j] = (fm_real)scratch[j], infinite |= fabs(row[j]) == INFINITY;
+    }
+    *has_gaps = true;
+    return infinite ? FM_NOT_FINITE : FM_OK;
+}
+
 fm_status fm_read_sparse_row(const fm_matrix *matrix, double scale, int64_t row, fm_real *values, int32_t *features,
                              double *scratch, fm_row *out) {
     *out = (fm_row){values, features, (int32_t)fm_matrix_row_length(matrix, row), 0};

@@ -38,6 +38,9 @@ static inline int64_t fm_random_below(fm_random *random, int64_t limit) {
     return (int64_t)((__uint128_t)fm_random_bits(random) * (uint64_t)limit >> 64);
 }
 
+/* From 0, to just under 1. */
+static inline double fm_random_share(fm_random *random) { return (double)(fm_random_bits(random) >> 11) * 0x1p-53; }
+
 static inline void fm_shuffle(fm_random *random, int64_t *items, int64_t count) {
     for (int64_t i = count - 1; i > 0; i--) {
         int64_t j = fm_random_below(random, i + 1), item = items[i];

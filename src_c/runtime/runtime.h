@@ -36,4 +36,13 @@ static inline double fm_smaller(double a, double b) { return a < b ? a : b; }
 static inline double fm_larger(double a, double b) { return a > b ? a : b; }
 static inline double fm_clamp(double x, double low, double high) { return fm_smaller(high, fm_larger(low, x)); }
 
+/* The place of the first of the greatest. */
+static inline int64_t fm_winner(const double *values, int64_t count) {
+    int64_t winner = 0;
+    double greatest = *values;
+    for (int64_t i = 1; i < count; i++)
+        winner = values[i] > greatest ? i : winner, greatest = fm_larger(values[i], greatest);
+    return winner;
+}
+
 #endif

@@ -80,9 +80,6 @@ typedef enum {
     FM_PROBABILITIES_BY_SCORE,
 } fm_prediction;
 
-/* The first of the greatest. */
-int64_t fm_winner(const double *votes, int64_t classes);
-
 /* A fraction of a vote, which rises with a class's confidence and can't make up for a whole one. */
 static inline double fm_tie_breaker(double confidence) { return confidence / (3 * (fabs(confidence) + 1)); }
 

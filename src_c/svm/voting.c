@@ -19,13 +19,6 @@ void fm_count_votes(const double *decisions, int64_t classes, double *confidence
     }
 }
 
-int64_t fm_winner(const double *votes, int64_t classes) {
-    int64_t winner = 0;
-    for (int64_t c = 1; c < classes; c++)
-        if (votes[c] > votes[winner]) winner = c;
-    return winner;
-}
-
 bool fm_vote_is_in_doubt(const double *decisions, const double *sizes, double rounding, int64_t classes,
                          bool ties_matter, double *scratch) {
     bool any_close = false;

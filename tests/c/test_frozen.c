@@ -87,7 +87,7 @@ static void check_methods(void) {
         fm_method method = {INPUTS,
                             steps,
                             2,
-                            sizeof(fm_real) == 4,
+                            .single = sizeof(fm_real) == 4,
                             .parts = &part,
                             .part_count = 1,
                             .outputs = UNITS,

@@ -1,0 +1,24 @@
+"""Decision trees, which take text columns and gaps as they come."""
+
+from fastml.tree._cart import DecisionTreeClassifier, DecisionTreeRegressor
+from fastml.tree._conditions import Condition
+from fastml.tree._multiway import C45Classifier, ID3Classifier, split_scores
+from fastml.tree._oblique import ObliqueTreeClassifier
+from fastml.tree._rules import Rule, RuleSet, export_rules
+from fastml.tree._structure import Tree
+from fastml.tree._text import export_text
+
+__all__ = [
+    "C45Classifier",
+    "Condition",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ID3Classifier",
+    "ObliqueTreeClassifier",
+    "Rule",
+    "RuleSet",
+    "Tree",
+    "export_rules",
+    "export_text",
+    "split_scores",
+]
