@@ -18,6 +18,7 @@ for_each_level = files(
   'compute/triangular.c',
   'compute/winograd.c',
 )
+for_doubles_at_each_level = files('compute/bin_scan.c', 'compute/histograms.c')
 
 for_each_precision = files(
   'cholesky/band.c',
@@ -106,6 +107,7 @@ built_once = runtime + files(
   'tree/scan.c',
   'tree/sort.c',
   'tree/subsets.c',
+  'tree/survey.c',
   'tree/table.c',
   'tree/walk.c',
 )
@@ -115,7 +117,8 @@ foreach precision, precision_flags : {'f32': ['-DFM_SINGLE'], 'f64': []}
   parts += [[precision, for_each_precision, precision_flags]]
   foreach level, level_flags : levels
     flags = precision_flags + level_flags + ['-DFM_LEVEL=' + level, '-ffp-contract=fast']
-    parts += [[f'@level@_@precision@', for_each_level, flags]]
+    sources = for_each_level + (precision == 'f64' ? for_doubles_at_each_level : [])
+    parts += [[f'@level@_@precision@', sources, flags]]
   endforeach
 endforeach
 

@@ -2,6 +2,7 @@
 #ifndef FM_COMPUTE_H
 #define FM_COMPUTE_H
 
+#include "compute/histograms.h"
 #include "compute/images.h"
 #include "compute/multiplier.h"
 #include "compute/neural.h"
@@ -197,6 +198,11 @@ typedef struct {
     /* Between kernel[9][count] and planes[16][count], where `count` is a multiple of `lanes`. */
     void (*spread_kernel)(const fm_real *kernel, int64_t count, fm_real *planes);
     void (*collect_kernel)(const fm_real *planes, int64_t count, fm_real *kernel, bool accumulate);
+
+    /* These are NULL for floats. The second adds to what the histograms hold. */
+    void (*bin_ranks)(fm_binning *binning);
+    void (*fill_histograms)(const fm_histograms *histograms, const fm_binned_rows *rows);
+    void (*scan_histograms)(const fm_histograms *histograms, int64_t lanes, fm_bin_scan *scan);
 } fm_compute_table;
 
 extern const fm_compute_table FM_TYPED(fm_compute_baseline), FM_TYPED(fm_compute_avx2), FM_TYPED(fm_compute_avx512);

@@ -19,7 +19,14 @@
                             f(substitute) f(differentiate_profile) f(weigh_features) f(multiply_add) f(scale_tile)     \
                                 f(sum_tile) f(sum_squares)
 
+#ifdef FM_SINGLE
+#    define FM_EACH_LOOP_FOR_DOUBLES(f)
+#else
+#    define FM_EACH_LOOP_FOR_DOUBLES(f) f(bin_ranks) f(fill_histograms) f(scan_histograms)
+#endif
+
 #define FM_DECLARE_LOOP(name) __typeof__(*((fm_compute_table *)0)->name) FM_LOOP(name);
 FM_EACH_LOOP(FM_DECLARE_LOOP)
+FM_EACH_LOOP_FOR_DOUBLES(FM_DECLARE_LOOP)
 
 #endif

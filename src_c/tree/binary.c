@@ -8,17 +8,28 @@ static fm_split split_on(const fm_grower *grower, int32_t feature, double to_bea
                                                     : fm_find_cut(grower, feature, to_beat, bench);
 }
 
+/* Features from `first` to `end`, in groups of about one size. */
 typedef struct {
     fm_grower *grower;
-    const fm_bud *bud;
-    int64_t first; /* of the features */
-} shared_node;
+    int64_t first, end, size;
+    double to_beat;
+} drawing;
 
-static fm_status try_feature(void *state, int64_t task, int worker) {
-    const shared_node *job = state;
+static fm_status try_group(void *state, int64_t group, int worker) {
+    const drawing *job = state;
     fm_grower *grower = job->grower;
-    int64_t place = job->first + task;
-    grower->splits[place] = split_on(grower, grower->features[place], -1, &grower->benches[worker]);
+    const fm_bench *bench = &grower->benches[worker];
+    fm_split *surveyed[FM_GROUP];
+    int64_t count = 0, first = job->first + group * job->size;
+    for (int64_t place = first; place < fm_min(job->end, first + job->size); place++) {
+        int32_t feature = grower->features[place];
+        const fm_column *column = &grower->node.task->table->columns[feature];
+        if (bench->survey && !column->categorical && !fm_is_sparse_column(column))
+            *(surveyed[count++] = &grower->splits[place]) = (fm_split){-1, NAN, feature, .is_constant = true};
+        else
+            grower->splits[place] = split_on(grower, feature, job->to_beat, bench);
+    }
+    if (count) fm_survey_cuts(&grower->node, bench, surveyed, count, job->to_beat);
     return FM_OK;
 }
 
@@ -27,21 +38,26 @@ static void exchange(int32_t *features, int64_t i, int64_t j) {
     features[i] = features[j], features[j] = feature;
 }
 
-/* Tries the features from `first` to `end`. Constant ones join those at the front. Threads change nothing but the time.
- */
+/* Constant features join those at the front. Threads change nothing but the time. */
 static fm_status try_features(fm_grower *grower, fm_bud *bud, int64_t first, int64_t end) {
     const fm_growing_node *node = &grower->node;
+    int64_t groups = fm_ceil_divide(end - first, FM_GROUP);
+    drawing job = {grower, first, end, groups > 1 ? fm_ceil_divide(end - first, groups) : FM_GROUP, -1};
     bool shared = fm_is_large(node, end - first);
-    if (shared)
-        FM_TRY(fm_parallel_for(grower->context, grower->workers, end - first, try_feature,
-                               &(shared_node){grower, bud, .first = first}));
-    for (int64_t place = first; place < end && bud->split.gain < node->ceiling - fm_tolerance(node); place++) {
-        double to_beat = bud->split.gain + fm_tolerance(node);
-        fm_split split =
-            shared ? grower->splits[place] : split_on(grower, grower->features[place], to_beat, grower->benches);
-        if (split.is_constant) exchange(grower->features, place, bud->constants++);
-        if (split.gain >= 0 && split.gain > to_beat) bud->split = split;
+    if (shared) FM_TRY(fm_parallel_for(grower->context, grower->workers, groups, try_group, &job));
+    double tolerance = fm_tolerance(node), to_beat = bud->split.gain < 0 ? -DBL_MIN : bud->split.gain + tolerance;
+    int64_t winner = -1;
+    for (int64_t group = 0; group < groups && to_beat < node->ceiling; group++) {
+        job.to_beat = to_beat;
+        if (!shared) try_group(&job, group, 0);
+        for (int64_t place = first + group * job.size; place < fm_min(end, first + (group + 1) * job.size); place++) {
+            const fm_split *split = &grower->splits[place];
+            if (split->is_constant) exchange(grower->features, place, bud->constants++);
+            winner = split->gain > to_beat ? place : winner;
+            to_beat = split->gain > to_beat ? split->gain + tolerance : to_beat;
+        }
     }
+    if (winner >= 0) bud->split = grower->splits[winner];
     return FM_OK;
 }
 
@@ -70,52 +86,42 @@ static fm_status find(fm_grower *grower, fm_bud *bud) {
     return bud->split.gain >= 0 && !fm_is_cut(bud->split.kind) ? keep_subset(grower, bud) : FM_OK;
 }
 
+typedef enum { CUT_BYTES, CUT_WORDS, CATEGORIES } parting;
+
 /* Returns how many take the first branch. Both sides stay in order. */
-static int64_t part_rows(fm_grower *grower, const fm_bud *bud) {
+static inline __attribute__((always_inline)) int64_t part_as(parting way, fm_grower *grower, const fm_bud *bud,
+                                                             const uint32_t *words) {
     const fm_column *column = &grower->node.task->table->columns[bud->split.feature];
-    const fm_draft_node *parent = &grower->draft.nodes[bud->id];
-    fm_ranked *entries = grower->benches->entries;
+    fm_draft_node *parent = &grower->draft.nodes[bud->id];
+    bool gaps_second = bud->split.kind == FM_CUT || bud->split.kind == FM_SUBSET;
+    /* Counting round from the cut leaves one comparison, even if gaps go first, and makes its neighbours the extremes.
+     */
+    uint32_t next = bud->split.rank + 1, others = column->distinct - next + gaps_second, above = UINT32_MAX, below = 0;
+    const uint8_t *bytes = column->bytes;
+    int32_t *rows = bud->rows, *restrict later = grower->branches;
+    int64_t count = bud->count, seconds = 0;
+    for (int64_t i = 0; i < count; i++) {
+        int32_t row = rows[i];
+        uint32_t rank = way == CUT_BYTES || (way == CATEGORIES && !words) ? bytes[row] : words[row], past = rank - next;
+        above = past < above ? past : above, below = past > below ? past : below;
+        rows[i - seconds] = later[seconds] = row;
+        seconds += way != CATEGORIES ? past < others
+                                     : (fm_find_code(grower->draft.payloads + parent->payload, parent->payload_length,
+                                                     rank) == parent->payload_length) == gaps_second;
+    }
+    memcpy(rows + count - seconds, later, (size_t)seconds * sizeof *rows);
+    if (way != CATEGORIES && isnan(parent->threshold))
+        parent->threshold = fm_threshold(column, below + next, above + next);
+    return count - seconds;
+}
+
+static int64_t part_rows(fm_grower *grower, const fm_bud *bud) {
     grower->node.rows = bud->rows, grower->node.count = bud->count;
-    fm_gather_ranks(&grower->node, column, grower->benches, entries);
-    bool gaps_second = bud->split.kind == FM_CUT || bud->split.kind == FM_SUBSET, is_cut = fm_is_cut(bud->split.kind);
-    /* Counting round from the gaps' rank, where they go first, leaves one comparison. */
-    uint32_t last = bud->split.rank, others = column->distinct - last - !gaps_second;
-    int32_t *firsts = bud->rows, *seconds = grower->branches;
-    uint8_t *goes_second = grower->goes_second;
-    for (int64_t i = 0, count = bud->count; i < count; i++) {
-        uint32_t rank = fm_key_of(entries[i]), row = fm_number_of(entries[i]);
-        bool second = is_cut ? rank - last - 1 < others
-                             : (fm_find_code(grower->draft.payloads + parent->payload, parent->payload_length, rank) ==
-                                parent->payload_length) == gaps_second;
-        *firsts = *seconds = (int32_t)row, goes_second[row] = second;
-        firsts += !second, seconds += second;
-    }
-    memcpy(firsts, grower->branches, (size_t)(seconds - grower->branches) * sizeof *firsts);
-    return firsts - bud->rows;
-}
-
-static fm_status part_list(void *state, int64_t task, int worker) {
-    const shared_node *job = state;
-    const fm_grower *grower = job->grower;
-    fm_ranked *list = (fm_ranked *)fm_list_of(grower, grower->features[job->first + task]),
-              *spare = grower->benches[worker].spare;
-    const uint8_t *goes_second = grower->goes_second;
-    int64_t firsts = 0, seconds = 0;
-    for (int64_t i = 0, count = list ? job->bud->count : 0; i < count; i++) {
-        fm_ranked entry = list[firsts] = spare[seconds] = list[i];
-        seconds += goes_second[fm_number_of(entry)], firsts = i + 1 - seconds;
-    }
-    for (int64_t i = 0; i < seconds; i++) list[firsts + i] = spare[i];
-    return FM_OK;
-}
-
-static fm_status part_lists(fm_grower *grower, const fm_bud *bud) {
-    shared_node job = {grower, bud, .first = bud->constants};
-    int64_t count = grower->node.task->shape.features - bud->constants;
-    if (fm_is_large(&grower->node, count))
-        return fm_parallel_for(grower->context, grower->workers, count, part_list, &job);
-    for (int64_t task = 0; task < count; task++) part_list(&job, task, 0);
-    return FM_OK;
+    const uint32_t *words =
+        fm_words_of(&grower->node, &grower->node.task->table->columns[bud->split.feature], grower->benches);
+    return !fm_is_cut(bud->split.kind) ? part_as(CATEGORIES, grower, bud, words)
+           : words                     ? part_as(CUT_WORDS, grower, bud, words)
+                                       : part_as(CUT_BYTES, grower, bud, NULL);
 }
 
 /* The two sides keep to either side of the point halfway between their values. */
@@ -136,8 +142,6 @@ static fm_status divide(fm_grower *grower, const fm_bud *bud) {
     if (!fm_add_children(grower, bud->id, 2)) return FM_NO_MEMORY;
     fm_draft_node *parent = &grower->draft.nodes[bud->id];
     if (!bud->split.met_gaps && firsts > seconds) parent->kind = FM_CUT_GAPS_FIRST;
-    if (grower->has_lists && bud->depth + 1 < settings->max_depth && fm_max(firsts, seconds) >= settings->min_split)
-        FM_TRY(part_lists(grower, bud));
 
     fm_bud children[2] = {*bud, *bud};
     children[0].count = firsts, children[0].id = parent->first_child;

@@ -18,8 +18,8 @@ static fm_ordered turned(fm_ordered ordered, const fm_bench *bench) {
 fm_split fm_find_cut(const fm_grower *grower, int32_t feature, double to_beat, const fm_bench *bench) {
     const fm_growing_node *node = &grower->node;
     const fm_column *column = &node->task->table->columns[feature];
-    fm_ordered ordered = fm_put_in_order(node, column, fm_list_of(grower, feature), bench);
-    fm_split split = {-1, .feature = feature, .met_gaps = ordered.known < ordered.count};
+    fm_ordered ordered = fm_put_in_order(node, column, bench);
+    fm_split split = {-1, NAN, feature, .met_gaps = ordered.known < ordered.count};
     split.is_constant =
         ordered.count < 2 || fm_key_of(*ordered.entries) == fm_key_of(ordered.entries[ordered.count - 1]);
     for (int gaps_first = 0; gaps_first <= split.met_gaps && !split.is_constant; gaps_first++) {
@@ -27,9 +27,7 @@ fm_split fm_find_cut(const fm_grower *grower, int32_t feature, double to_beat, c
         double gain = fm_scan(node, tried, direction_of(node, feature), bench);
         if (gain < 0 || gain <= split.gain + fm_tolerance(node)) continue;
         split.gain = gain, split.kind = gaps_first ? FM_CUT_GAPS_FIRST : FM_CUT;
-        if (gain <= to_beat) continue;
-        const fm_ranked *last = tried.entries + fm_first_best(node, bench, gain);
-        split.rank = fm_key_of(*last), split.threshold = fm_threshold(column, split.rank, fm_key_of(last[1]));
+        if (gain > to_beat) split.rank = fm_key_of(tried.entries[fm_first_best(node, bench, gain)]);
     }
     fm_release(node, ordered, bench);
     return split;

@@ -38,7 +38,7 @@ fm_status fm_add_bud(fm_grower *grower, fm_bud bud) {
 void fm_open_bud(fm_grower *grower, const fm_bud *bud, double *values) {
     fm_growing_node *node = &grower->node;
     node->id = bud->id, node->rows = bud->rows, node->count = bud->count, node->low = bud->low, node->high = bud->high;
-    fm_open_node(node, grower->weights, bud->shares, grower->benches, values);
+    fm_open_node(node, bud->shares, grower->benches, values);
 }
 
 typedef struct {

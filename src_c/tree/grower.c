@@ -4,8 +4,6 @@
 #include <stdlib.h>
 
 enum {
-    /* Keeping a feature's rows in order costs a pass at every node. Sorting them costs so many where it is drawn. */
-    PASSES_TO_SORT = 8,
     MOST_COPIES = 4,  /* of the rows, in whole weights, that have a table of x log x */
     VISIT_WORK = 100, /* of one row and feature at one depth, in multiply-adds */
 };
@@ -24,7 +22,7 @@ static void open_bench(fm_bench *bench, const fm_tree_task *task, int64_t bins, 
         FM_TAKE(arena, double, rows),        FM_TAKE(arena, uint32_t, rows),  FM_TAKE(arena, double, sums),
         FM_TAKE(arena, double, sums),        FM_TAKE(arena, double, sums),    FM_TAKE_ZEROED(arena, double, bins *sums),
         FM_TAKE(arena, fm_ranked, bins + 1), FM_TAKE(arena, bool, bins),      FM_TAKE(arena, double, medians),
-        FM_TAKE(arena, double, 2 * medians),
+        FM_TAKE(arena, double, 2 * medians), fm_open_survey(task, arena),
     };
 }
 
@@ -36,6 +34,7 @@ static void open_node(fm_growing_node *node, const fm_tree_task *task, fm_arena 
                               .centres = FM_TAKE(arena, double, width),
                               .samples = FM_TAKE(arena, fm_sample, rows),
                               .class_slots = FM_TAKE(arena, int32_t, width),
+                              .class_banks = FM_TAKE(arena, double, FM_CLASS_BANKS *width),
                               .ordered_values = FM_TAKE(arena, double, medians),
                               FM_TAKE(arena, int32_t, medians)};
 }
@@ -66,22 +65,14 @@ fm_status fm_open_grower(fm_grower *grower, fm_context *context, const fm_tree_t
     open_node(&grower->node, task, arena);
     grower->rows = FM_TAKE(arena, int32_t, table->rows + 1),
     grower->branches = FM_TAKE(arena, int32_t, table->rows + 1);
-    grower->goes_second = FM_TAKE(arena, uint8_t, table->rows),
     grower->features = FM_TAKE(arena, int32_t, table->count);
     grower->splits = FM_TAKE(arena, fm_split, table->count),
     grower->scores = FM_TAKE(arena, fm_column_score, table->count);
-    grower->lists = FM_TAKE_ZEROED(arena, fm_ranked *, table->count),
     grower->benches = FM_TAKE(arena, fm_bench, workers);
-    bool keeps_order =
-        task->settings.splitter == FM_BEST_CUT && task->settings.max_features * PASSES_TO_SORT >= table->count;
     int64_t bins = 1;
     for (int64_t j = 0; j < table->count && !arena->failed; j++) {
         const fm_column *column = &table->columns[j];
-        if (column->words && !column->categorical) {
-            if (keeps_order) grower->lists[j] = FM_TAKE(arena, fm_ranked, table->rows + 1), grower->has_lists = true;
-        } else {
-            bins = fm_max(bins, column->distinct + 1);
-        }
+        if (!column->words || column->categorical) bins = fm_max(bins, column->distinct + 1);
         if (fm_is_sparse_column(column) && !grower->node.owners)
             grower->node.owners = FM_TAKE(arena, int32_t, table->rows);
     }
@@ -113,17 +104,13 @@ fm_bud fm_plant(fm_grower *grower, const double *weights, uint64_t seed) {
     const fm_table *table = task->table;
     int64_t count = 0;
     double whole = 0;
-    uint8_t *counts = grower->goes_second;
+    bool has_label = task->shape.classes && task->shape.outputs == 1;
     for (int32_t row = 0; row < table->rows; row++) {
-        grower->rows[count] = row, count += counts[row] = weights[row] > 0, whole += weights[row];
+        grower->rows[count] = row, count += weights[row] > 0, whole += weights[row];
+        grower->node.samples[row] = (fm_sample){weights[row], .label = has_label ? (int64_t)task->y[row] : 0};
         if (grower->node.owners) grower->node.owners[row] = -1;
     }
-    for (int32_t j = 0; j < table->count; j++) {
-        const fm_ranked *sorted = table->columns[j].sorted;
-        fm_ranked *list = grower->lists[grower->features[j] = j];
-        for (int64_t i = 0, rows = list ? table->rows : 0; i < rows; i++)
-            *list = sorted[i], list += counts[fm_number_of(sorted[i])];
-    }
+    for (int32_t j = 0; j < table->count; j++) grower->features[j] = j;
     grower->weights = weights, grower->whole_weight = whole, grower->seed = seed, grower->tests_made = 0;
     grower->node.min_weight = fm_larger(task->settings.min_leaf_share * whole, task->settings.min_branch_weight);
     grower->node.x_log_x = tabulate_logarithms(grower);

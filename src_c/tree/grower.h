@@ -3,15 +3,7 @@
 #define FM_GROWER_H
 
 #include "tree/scan.h"
-
-typedef struct {
-    double gain; /* in the node's units, or negative for none */
-    double threshold;
-    int32_t feature;
-    fm_test_kind kind;
-    uint32_t rank; /* the last that a cut sends down the first branch */
-    bool met_gaps, is_constant;
-} fm_split;
+#include "tree/survey.h"
 
 /* A node that has yet to be divided. */
 typedef struct {
@@ -36,9 +28,6 @@ typedef struct {
     double whole_weight;
 
     int32_t *rows, *features, *branches;
-    uint8_t *goes_second; /* by row */
-    fm_ranked **lists;    /* for some features, laid out as `rows` is, with each node's in order */
-    bool has_lists;
     fm_split *splits; /* scratch for each feature */
     fm_column_score *scores;
     double *x_log_x;
@@ -72,12 +61,10 @@ fm_status fm_add_bud(fm_grower *grower, fm_bud bud);
 /* Makes the bud the node in hand. */
 void fm_open_bud(fm_grower *grower, const fm_bud *bud, double *values);
 
-static inline const fm_ranked *fm_list_of(const fm_grower *grower, int64_t feature) {
-    return grower->lists[feature] ? grower->lists[feature] + (grower->node.rows - grower->rows) : NULL;
-}
-
 /* Whether so many of the node's features are worth sharing, and are too long to go without a poll. */
-static inline bool fm_is_large(const fm_growing_node *node, int64_t features) { return node->count * features >= 8192; }
+static inline bool fm_is_large(const fm_growing_node *node, int64_t features) {
+    return node->count * features >= 16384;
+}
 
 /* A splitter finds a split for the node in hand, and later gives its children their rows. */
 typedef struct {

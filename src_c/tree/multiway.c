@@ -40,7 +40,7 @@ static fm_status score_feature(void *state, int64_t feature, int worker) {
     const fm_bench *bench = &grower->benches[worker];
     fm_growing_node known = grower->node;
     const fm_column *column = &known.task->table->columns[feature];
-    fm_ordered ordered = fm_put_in_order(&known, column, NULL, bench);
+    fm_ordered ordered = fm_put_in_order(&known, column, bench);
     fm_split split = {-1, NAN, .feature = (int32_t)feature};
     fm_column_score score = {0};
     if (ordered.known > 1) {
@@ -117,7 +117,7 @@ static fm_status hand_out(fm_grower *grower, const fm_bud *bud, int64_t count) {
 /* The categories that no row here has share one last branch, which is a leaf like its parent. */
 static fm_status divide_by_value(fm_grower *grower, const fm_bud *bud, const fm_column *column) {
     const fm_bench *bench = grower->benches;
-    fm_ordered bins = fm_put_in_order(&grower->node, column, NULL, bench);
+    fm_ordered bins = fm_put_in_order(&grower->node, column, bench);
     int64_t count = bins.known, width = fm_value_count(grower->node.task->shape);
     double *codes = fm_add_payload(grower, bud->id, count);
     for (int64_t b = 0; codes && b < count; b++) codes[b] = fm_key_of(bins.entries[b]);

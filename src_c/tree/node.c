@@ -56,39 +56,11 @@ double fm_gain(const fm_growing_node *node, const fm_bench *bench, int direction
     return gain == -INFINITY ? -1 : fm_larger(gain, 0);
 }
 
-static void read_weights(fm_growing_node *node, const double *weights, const double *shares) {
-    double total = 0, lightest = INFINITY;
-    for (int64_t i = 0; i < node->count; i++) {
-        double weight = node->samples[node->rows[i]].weight = shares ? shares[i] : weights[node->rows[i]];
-        total += weight, lightest = fm_smaller(lightest, weight);
-    }
-    node->weight = total, node->lightest = lightest;
-    for (int64_t i = 0; node->owners && i < node->count; i++) node->owners[node->rows[i]] = node->id;
-}
-
 static void add_up_every_output(fm_growing_node *node) {
     node->form = FM_EVERY_OUTPUT, node->width = fm_value_count(node->task->shape);
     fm_clear(node->totals, fm_sum_count(node));
     for (int64_t i = 0; i < node->count; i++) fm_add_row(node, FM_EVERY_OUTPUT, node->rows[i], node->totals);
-}
-
-static bool takes_moments(const fm_growing_node *node) {
-    const fm_tree_settings *settings = &node->task->settings;
-    return settings->criterion == FM_BY_SQUARES && settings->splitter <= FM_RANDOM_CUT && !settings->monotonic &&
-           node->min_weight == 0 && node->task->shape.outputs == 1;
-}
-
-/* Of (y - origin) * scale - mean, whose weighted mean is zero. Returns its variance. */
-static double take_moments(fm_growing_node *node, double origin, double scale, double mean) {
-    double variance = 0, per_weight = 1 / node->weight;
-    for (int64_t i = 0; i < node->count; i++) {
-        fm_sample *sample = &node->samples[node->rows[i]];
-        double value = (node->task->y[node->rows[i]] - origin) * scale - mean;
-        sample->weight *= per_weight, sample->moment = sample->weight * value, variance += sample->moment * value;
-    }
-    node->form = FM_ONE_MOMENT, node->width = 1;
-    node->totals[FM_SUM_WEIGHT] = 1, node->totals[FM_SUM_ROWS] = (double)node->count, node->totals[FM_SUM_SLOTS] = 0;
-    return variance;
+    node->weight = node->totals[FM_SUM_WEIGHT];
 }
 
 /* The ceiling is a perfect split's purity, less the node's. */
@@ -107,41 +79,67 @@ static void open_several_labels(fm_growing_node *node, double *values) {
     if (present > node->task->shape.outputs) measure_classes(node);
 }
 
+static void add_up_classes(const fm_growing_node *node, double *restrict sums) {
+    const fm_sample *samples = node->samples;
+    const int32_t *rows = node->rows;
+    int64_t classes = node->task->shape.classes, i = 0;
+    fm_clear(sums, classes);
+    if (node->count >= 4 * FM_CLASS_BANKS * classes) {
+        double *restrict banks = node->class_banks;
+        fm_clear(banks, FM_CLASS_BANKS * classes);
+        while (i + FM_CLASS_BANKS <= node->count)
+            for (int bank = 0; bank < FM_CLASS_BANKS; bank++, i++)
+                banks[samples[rows[i]].label * FM_CLASS_BANKS + bank] += samples[rows[i]].weight;
+        for (int64_t k = 0; k < FM_CLASS_BANKS * classes; k++) sums[k / FM_CLASS_BANKS] += banks[k];
+    }
+    for (; i < node->count; i++) sums[samples[rows[i]].label] += samples[rows[i]].weight;
+}
+
 /* Only the classes that are present get slots, and deep in a tree those are few. */
-static void open_classes(fm_growing_node *node, double *values) {
-    const double *y = node->task->y;
-    int64_t classes = node->task->shape.classes, present = 0, first = 0, last = 0;
-    double *slots = node->totals + FM_SUM_SLOTS;
-    fm_clear(values, classes);
-    for (int64_t i = 0; i < node->count; i++) values[(int64_t)y[node->rows[i]]] += node->samples[node->rows[i]].weight;
-    for (int64_t c = 0; c < classes; c++) {
-        first = present ? first : c, last = values[c] > 0 ? c : last;
+static void open_classes(fm_growing_node *node, double *restrict values) {
+    int64_t classes = node->task->shape.classes, present = 0;
+    double *restrict slots = node->totals + FM_SUM_SLOTS, weight = 0;
+    add_up_classes(node, values);
+    for (int64_t c = 0; c < classes; c++)
         node->class_slots[c] = (int32_t)present, slots[present] = values[c], present += values[c] > 0;
+    for (int64_t k = 0; k < present; k++) weight += slots[k];
+    node->totals[FM_SUM_WEIGHT] = node->weight = weight, node->totals[FM_SUM_ROWS] = (double)node->count;
+    if (present == 1) {
+        values[node->samples[*node->rows].label] = 1;
+        return;
     }
-    for (int64_t c = first; c <= last; c++) values[c] /= node->weight;
-    if (present == 2 && takes_moments(node)) {
-        node->ceiling = take_moments(node, (double)first, 1 / (double)(last - first), values[last]),
-        node->unit = 2 * node->weight;
-    } else if (present > 1) {
-        for (int64_t i = 0; i < node->count; i++)
-            node->samples[node->rows[i]].slot = node->class_slots[(int64_t)y[node->rows[i]]];
-        node->form = FM_ONE_CLASS_SLOT, node->width = present;
-        node->totals[FM_SUM_WEIGHT] = node->weight, node->totals[FM_SUM_ROWS] = (double)node->count;
-        measure_classes(node);
-    }
+    for (int64_t c = 0; c < classes; c++) values[c] /= weight;
+    node->form = FM_ONE_CLASS_SLOT, node->width = present;
+    measure_classes(node);
+    node->most_squares = node->ceiling;
 }
 
 /* Measures from the first row, so that a large offset costs no digits. Returns the mean's distance from it. */
 static double find_mean(fm_growing_node *node, int64_t output, double *mean) {
     int64_t outputs = node->task->shape.outputs;
     const double *y = node->task->y + output, origin = y[node->rows[0] * outputs];
-    double sum = 0, range = node->range;
+    double sum = 0, whole = node->samples[*node->rows].weight, high = 0, low = 0;
     for (int64_t i = 1; i < node->count; i++) {
-        double offset = y[node->rows[i] * outputs] - origin;
-        sum += node->samples[node->rows[i]].weight * offset, range = fm_larger(range, fabs(offset));
+        double offset = y[node->rows[i] * outputs] - origin, weight = node->samples[node->rows[i]].weight;
+        sum += weight * offset, whole += weight, high = fm_larger(offset, high), low = fm_smaller(offset, low);
     }
-    node->range = range, *mean = origin + sum / node->weight;
-    return sum / node->weight;
+    node->weight = whole, node->range = fm_larger(node->range, high - low), *mean = origin + (sum /= whole);
+    node->highest = high - sum, node->lowest = sum - low;
+    return sum;
+}
+
+static void take_moments(fm_growing_node *node, double mean_offset, double mean) {
+    const double *y = node->task->y, origin = y[*node->rows], scale = 1 / node->range;
+    double squares = 0, sizes = 0;
+    for (int64_t i = 0; i < node->count; i++) {
+        fm_sample *sample = &node->samples[node->rows[i]];
+        double value = (y[node->rows[i]] - origin - mean_offset) * scale, moment = sample->weight * value;
+        sample->moment = moment, squares += moment * value, sizes += fabs(moment);
+    }
+    node->form = FM_ONE_MOMENT, node->width = 1, *node->centres = mean;
+    node->totals[FM_SUM_WEIGHT] = node->weight, node->totals[FM_SUM_ROWS] = (double)node->count;
+    node->totals[FM_SUM_SLOTS] = 0, node->ceiling = squares, node->unit = node->range * node->range;
+    node->highest *= scale, node->lowest *= scale, node->most_squares = sizes / 2 * (node->highest + node->lowest);
 }
 
 static void measure_values(fm_growing_node *node, const double *means) {
@@ -165,19 +163,18 @@ static void open_values(fm_growing_node *node, const fm_bench *bench, double *va
     double offset = node->range = 0;
     for (int64_t o = 0; o < node->task->shape.outputs; o++) offset = find_mean(node, o, &values[o]);
     if (node->range == 0) return;
-    if (takes_moments(node)) {
-        node->ceiling = take_moments(node, node->task->y[*node->rows], 1 / node->range, offset / node->range);
-        node->unit = node->weight * node->range * node->range;
+    if (node->task->settings.criterion == FM_BY_SQUARES && node->task->shape.outputs == 1) {
+        take_moments(node, offset, *values);
         return;
     }
     measure_values(node, values);
     if (node->task->settings.criterion == FM_BY_ABSOLUTES) fm_open_medians(node, bench, values);
 }
 
-void fm_open_node(fm_growing_node *node, const double *weights, const double *shares, const fm_bench *bench,
-                  double *values) {
+void fm_open_node(fm_growing_node *node, const double *shares, const fm_bench *bench, double *values) {
     fm_tree_shape shape = node->task->shape;
-    read_weights(node, weights, shares);
+    for (int64_t i = 0; shares && i < node->count; i++) node->samples[node->rows[i]].weight = shares[i];
+    for (int64_t i = 0; node->owners && i < node->count; i++) node->owners[node->rows[i]] = node->id;
     node->ceiling = node->unit = 0;
     if (!shape.classes)
         open_values(node, bench, values);

@@ -4,25 +4,21 @@
 
 #include <math.h>
 
+#include "compute/histograms.h"
 #include "tree/table.h"
+
+/* A large node adds up its classes in so many parts, because a run of rows of one class would wait for each other. */
+enum { FM_CLASS_BANKS = 4 };
 
 /* Sums are a weight, a count of rows, and then `width` slots. */
 enum { FM_SUM_WEIGHT, FM_SUM_ROWS, FM_SUM_SLOTS };
 
 /* What a row adds to the slots. */
 typedef enum {
-    FM_ONE_MOMENT,     /* squares of one value or of two classes: its centred moment, with weights that sum to 1 */
+    FM_ONE_MOMENT,
     FM_ONE_CLASS_SLOT, /* its weight, to its class among those that the node has */
     FM_EVERY_OUTPUT,
 } fm_form;
-
-typedef struct {
-    double weight;
-    union {
-        double moment;
-        int64_t slot;
-    };
-} fm_sample;
 
 typedef struct {
     const fm_tree_task *task;
@@ -34,15 +30,17 @@ typedef struct {
 
     fm_form form;
     int64_t width;
-    double *totals, weight, lightest, impurity;
-    double *centres, range; /* values are taken from their centres, in units of the range */
-    double base;            /* the purity of the totals */
-    double ceiling;         /* the gain of a perfect split. 0 if the node is pure */
-    double unit;            /* of gain, as a decrease of weighted impurity */
+    double *totals, weight, impurity;
+    double *centres, range;               /* values are taken from their centres, in units of the range */
+    double base;                          /* the purity of the totals */
+    double ceiling;                       /* the gain of a perfect split. 0 if the node is pure */
+    double unit;                          /* of gain, as a decrease of weighted impurity */
+    double highest, lowest, most_squares; /* see fm_bin_scan */
 
     fm_sample *samples;    /* by row */
     int32_t *owners;       /* by row: the last node that had it; NULL unless some column is sparse */
-    int32_t *class_slots;  /* scratch */
+    int32_t *class_slots;  /* of each class that the node has */
+    double *class_banks;   /* scratch */
     const double *x_log_x; /* of whole numbers, if all weights are */
     /* For absolute error, and for each output: the rows' scaled values in order, and each row's place among them. */
     double *ordered_values;
@@ -60,11 +58,20 @@ typedef struct {
     fm_ranked *bin_order;
     bool *bin_is_first;
     double *medians, *partial_sums; /* for absolute error */
+    struct fm_survey *survey;
 } fm_bench;
 
-/* Reads the rows, whose weights are `shares` by position, or else `weights` by row. Writes the node's values. */
-void fm_open_node(fm_growing_node *node, const double *weights, const double *shares, const fm_bench *bench,
-                  double *values);
+typedef struct {
+    double gain;      /* in the node's units, or negative for none */
+    double threshold; /* NaN for a cut halfway between its two sides */
+    int32_t feature;
+    fm_test_kind kind;
+    uint32_t rank; /* the last that a cut sends down the first branch */
+    bool met_gaps, is_constant;
+} fm_split;
+
+/* Reads the rows' samples, after giving them any `shares` as their weights. Writes the node's values. */
+void fm_open_node(fm_growing_node *node, const double *shares, const fm_bench *bench, double *values);
 
 /* For absolute error: finds the medians and the impurity, and orders the values. */
 void fm_open_medians(fm_growing_node *node, const fm_bench *bench, double *values);
@@ -82,7 +89,7 @@ static inline __attribute__((always_inline)) void fm_add_row(const fm_growing_no
     if (form == FM_ONE_MOMENT) {
         *sums += sample.moment;
     } else if (form == FM_ONE_CLASS_SLOT) {
-        sums[sample.slot] += sample.weight;
+        sums[node->class_slots[sample.label]] += sample.weight;
     } else {
         fm_tree_shape shape = node->task->shape;
         const double *y = node->task->y + row * shape.outputs;
@@ -105,8 +112,5 @@ static inline bool fm_is_monotonic(const fm_growing_node *node, int direction, d
 
 /* Of the split whose first side has the bench's left sums, or -1 if it is not allowed. */
 double fm_gain(const fm_growing_node *node, const fm_bench *bench, int direction);
-
-/* The lighter side's weight is a difference, and so is never taken as less than this share. */
-#define FM_LEAST_SHARE 1e-13
 
 #endif

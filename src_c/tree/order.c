@@ -1,21 +1,23 @@
-/* Three ways to have a column's rows in order: counting by rank, a list that was kept in order, and sorting. */
+/* Two ways to have a column's rows in order: counting by rank, and sorting. */
 #include "tree/scan.h"
 
 /* Counting pays while a node has a row for every so many ranks. */
 enum { RANKS_FOR_EACH_ROW = 4 };
 
+const uint32_t *fm_words_of(const fm_growing_node *node, const fm_column *column, const fm_bench *bench) {
+    if (!fm_is_sparse_column(column)) return column->words;
+    for (int64_t i = 0; i < node->count; i++) bench->ranks[node->rows[i]] = column->zero_rank;
+    for (int64_t i = 0; i < column->stored; i++)
+        bench->ranks[fm_number_of(column->sorted[i])] = fm_key_of(column->sorted[i]);
+    return bench->ranks;
+}
+
 void fm_gather_ranks(const fm_growing_node *node, const fm_column *column, const fm_bench *bench,
                      fm_ranked *restrict out) {
     const int32_t *rows = node->rows;
-    const uint32_t *words = column->words;
+    const uint32_t *words = fm_words_of(node, column, bench);
     const uint8_t *bytes = column->bytes;
     int64_t count = node->count;
-    if (fm_is_sparse_column(column)) {
-        for (int64_t i = 0; i < count; i++) bench->ranks[rows[i]] = column->zero_rank;
-        for (int64_t i = 0; i < column->stored; i++)
-            bench->ranks[fm_number_of(column->sorted[i])] = fm_key_of(column->sorted[i]);
-        words = bench->ranks;
-    }
     if (words)
         for (int64_t i = 0; i < count; i++) out[i] = fm_rank(words[rows[i]], rows[i]);
     else
@@ -70,24 +72,20 @@ static int64_t bin_sparse_column(const fm_growing_node *node, const fm_column *c
     return used + 1;
 }
 
-fm_ordered fm_put_in_order(const fm_growing_node *node, const fm_column *column, const fm_ranked *list,
-                           const fm_bench *bench) {
+fm_ordered fm_put_in_order(const fm_growing_node *node, const fm_column *column, const fm_bench *bench) {
     fm_ordered ordered = {bench->bin_order, .in_bins = true};
     bool has_sums = node->task->settings.criterion != FM_BY_ABSOLUTES;
-    if (has_sums && column->bytes && node->count * RANKS_FOR_EACH_ROW >= column->distinct) {
+    if (has_sums && column->bytes && !column->words && node->count * RANKS_FOR_EACH_ROW >= column->distinct) {
         ordered.count = count_by_rank(node, column, bench);
     } else if (has_sums && fm_is_sparse_column(column)) {
         ordered.count = bin_sparse_column(node, column, bench);
     } else {
-        if (!list) {
-            fm_gather_ranks(node, column, bench, bench->entries);
-            fm_sort_ranked(bench->entries, node->count, bench->spare);
-            list = bench->entries;
-        }
+        fm_gather_ranks(node, column, bench, bench->entries);
+        fm_sort_ranked(bench->entries, node->count, bench->spare);
         if (column->categorical)
-            ordered.count = fill_bins(node, list, node->count, bench);
+            ordered.count = fill_bins(node, bench->entries, node->count, bench);
         else
-            ordered = (fm_ordered){list, .count = node->count};
+            ordered = (fm_ordered){bench->entries, .count = node->count};
     }
     for (ordered.known = ordered.count;
          ordered.known && fm_key_of(ordered.entries[ordered.known - 1]) == column->distinct;)

@@ -11,13 +11,15 @@ typedef struct {
     bool in_bins;
 } fm_ordered;
 
+/* The column's words, or for a sparse one the same for the node's rows. NULL if its bytes are its ranks. */
+const uint32_t *fm_words_of(const fm_growing_node *node, const fm_column *column, const fm_bench *bench);
+
 /* Each of the node's rows with its rank, in the node's order. */
 void fm_gather_ranks(const fm_growing_node *node, const fm_column *column, const fm_bench *bench, fm_ranked *out);
 
-/* `list` is the node's rows already in order, or NULL. A category has a bin, and for absolute error the bench's entries
- * are then the rows in order too. Release the result afterwards. */
-fm_ordered fm_put_in_order(const fm_growing_node *node, const fm_column *column, const fm_ranked *list,
-                           const fm_bench *bench);
+/* A category has a bin, and for absolute error the bench's entries are then the rows in order too. Release the result
+ * afterwards. */
+fm_ordered fm_put_in_order(const fm_growing_node *node, const fm_column *column, const fm_bench *bench);
 void fm_release(const fm_growing_node *node, fm_ordered ordered, const fm_bench *bench);
 
 static inline double *fm_bin(const fm_growing_node *node, const fm_bench *bench, fm_ranked entry) {

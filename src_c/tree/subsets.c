@@ -59,7 +59,7 @@ static bool do_gaps_go_first(const fm_growing_node *node, fm_ordered bins, const
 fm_split fm_find_subset(const fm_grower *grower, int32_t feature, const fm_bench *bench, double *codes,
                         int64_t *length) {
     const fm_growing_node *node = &grower->node;
-    fm_ordered bins = fm_put_in_order(node, &node->task->table->columns[feature], NULL, bench);
+    fm_ordered bins = fm_put_in_order(node, &node->task->table->columns[feature], bench);
     fm_split split = {-1, NAN, feature, .met_gaps = true, .is_constant = bins.count < 2};
     if (!split.is_constant)
         split.gain = (bins.count <= FEW_CATEGORIES ? try_every_subset : try_each_order)(node, bins, bench);

@@ -6,7 +6,6 @@
 enum {
     COLUMNS_AT_ONCE = 8, /* a cache line of each row */
     SPARSE_SHARE = 8,    /* a column that stores more than one row in so many is made dense */
-    BYTE_RANKS = 255,    /* and one for gaps */
     HASH_BITS = 11,
     RANKING_WORK = 300, /* for each value, in multiply-adds */
 };
@@ -53,7 +52,7 @@ static void rank_values(sorter *s, bool categorical, int64_t max_bins) {
 
 /* Numbers each value as it first comes, without sorting. Returns how many there are, or 0 if they are too many. */
 static int64_t number_few_values(const double *values, int64_t count, double *found, uint8_t *numbers) {
-    uint64_t keys[BYTE_RANKS + 1];
+    uint64_t keys[FM_TABLE_BINS + 1];
     uint8_t slots[1 << HASH_BITS] = {0}, distinct = 0;
     for (int64_t i = 0; i < count; i++) {
         uint64_t bits;
@@ -61,7 +60,7 @@ static int64_t number_few_values(const double *values, int64_t count, double *fo
         uint64_t slot = (bits ^ bits >> 32) * FM_RANDOM_STEP >> (64 - HASH_BITS);
         while (slots[slot] && keys[slots[slot]] != bits) slot = (slot + 1) % (1 << HASH_BITS);
         if (!slots[slot]) {
-            if (distinct == BYTE_RANKS) return 0;
+            if (distinct == FM_TABLE_BINS) return 0;
             found[distinct] = values[i], keys[slots[slot] = ++distinct] = bits;
         }
         numbers[i] = slots[slot] - 1;
@@ -81,25 +80,42 @@ static void keep_values(const sorter *s, bool binned, fm_column *column, fm_aren
     column->highs = binned ? kept_copy(kept, s->highs, s->distinct) : column->lows;
 }
 
+/* Of about equal numbers of rows. A rank goes by the middle of its run, so a common value has a bin to itself. */
+static void keep_bins(const sorter *s, fm_column *column, uint8_t *bytes, fm_arena *kept) {
+    uint32_t *words = FM_TAKE(kept, uint32_t, s->count), *starts = FM_TAKE(kept, uint32_t, FM_TABLE_BINS + 1);
+    if (kept->failed) return;
+    double scale = FM_TABLE_BINS / (2.0 * (double)s->count);
+    int64_t started = 0;
+    for (int64_t first = 0, end; first < s->count; first = end) {
+        uint32_t rank = fm_key_of(s->entries[first]);
+        for (end = first + 1; end < s->count && fm_key_of(s->entries[end]) == rank;) end++;
+        int64_t bin = rank == s->distinct ? FM_TABLE_BINS : (int64_t)((double)(first + end) * scale);
+        while (started <= bin) starts[started++] = rank;
+        for (int64_t i = first; i < end; i++)
+            words[fm_number_of(s->entries[i])] = rank, bytes[fm_number_of(s->entries[i])] = (uint8_t)bin;
+    }
+    while (started <= FM_TABLE_BINS) starts[started++] = s->distinct;
+    column->words = words, column->bin_starts = starts, column->bins = FM_TABLE_BINS;
+}
+
 static void keep_dense(const ranking *job, sorter s, uint8_t *numbers, fm_column *column, fm_arena *kept) {
-    double found[BYTE_RANKS];
+    double found[FM_TABLE_BINS];
+    uint8_t *bytes = FM_TAKE(kept, uint8_t, s.count), *ranks = (uint8_t *)s.spare;
+    if (!(column->bytes = bytes)) return;
     int64_t rows = s.count, few = number_few_values(s.values, rows, found, numbers);
+    for (int64_t i = 0; i < few && column->categorical; i++) few *= !(found[i] >= FM_TABLE_BINS);
     if (few > job->max_bins && job->max_bins) few = 0;
     if (few) s.values = found, s.count = few;
     rank_values(&s, column->categorical, job->max_bins);
     keep_values(&s, job->max_bins, column, kept);
-    uint32_t *ranks = (uint32_t *)s.spare;
-    for (int64_t i = 0; i < s.count; i++) ranks[fm_number_of(s.entries[i])] = fm_key_of(s.entries[i]);
-    if (s.distinct <= BYTE_RANKS) {
-        uint8_t *bytes = FM_TAKE(kept, uint8_t, rows);
-        for (int64_t row = 0; bytes && row < rows; row++) bytes[row] = (uint8_t)ranks[few ? numbers[row] : row];
-        column->bytes = bytes;
+    column->has_gaps = fm_key_of(s.entries[s.count - 1]) == s.distinct;
+    if (s.distinct > FM_TABLE_BINS) {
+        keep_bins(&s, column, bytes, kept);
         return;
     }
-    uint32_t *words = FM_TAKE(kept, uint32_t, rows);
-    for (int64_t row = 0; words && row < rows; row++) words[row] = ranks[few ? numbers[row] : row];
-    column->words = words;
-    if (!few) column->sorted = kept_copy(kept, s.entries, column->stored = rows);
+    for (int64_t i = 0; i < s.count; i++) ranks[fm_number_of(s.entries[i])] = (uint8_t)fm_key_of(s.entries[i]);
+    for (int64_t row = 0; row < rows; row++) bytes[row] = ranks[few ? numbers[row] : row];
+    column->bins = (uint8_t)s.distinct;
 }
 
 /* The last of the values is a zero, which stands for all that are not stored. */

@@ -4,21 +4,24 @@
 #include "tree/sort.h"
 #include "tree/tree.h"
 
+enum { FM_TABLE_BINS = 255 }; /* and one for gaps */
+
 /* Ranks run from 0, and a gap's is `distinct`. A category's is its code. */
 typedef struct {
     uint32_t distinct;
-    bool categorical;
-    const double *lows, *highs; /* of the values that have each rank */
-    /* Each row's rank is in one of these, or in neither if the column is sparse. */
+    uint8_t bins; /* which is also a gap's bin */
+    bool categorical, has_gaps;
+    /* Each row's bin, and unless that is its rank, its rank. A sparse column has neither. */
     const uint8_t *bytes;
     const uint32_t *words;
-    /* The rows in order, unless there are bytes. A sparse column leaves out those with the rank of zero. */
+    const uint32_t *bin_starts; /* with words: each bin's least rank, and then the gaps' */
+    const double *lows, *highs; /* of the values that have each rank */
+    /* A sparse column's rows in order, but for those with the rank of zero. */
     const fm_ranked *sorted;
-    int64_t stored;
-    uint32_t zero_rank;
+    uint32_t stored, zero_rank;
 } fm_column;
 
-static inline bool fm_is_sparse_column(const fm_column *column) { return !column->bytes && !column->words; }
+static inline bool fm_is_sparse_column(const fm_column *column) { return !column->bytes; }
 
 struct fm_table {
     fm_arena arena;

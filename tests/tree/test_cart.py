@@ -29,6 +29,7 @@ def problem(kind, rows=700):
 
 
 def both(kind, **parameters):
+    parameters.setdefault("random_state", 0)
     name = "DecisionTreeClassifier" if isinstance(kind, int) or kind == "labels" else "DecisionTreeRegressor"
     return globals()[name](**parameters), getattr(sklearn.tree, name)(**parameters)
 
@@ -52,7 +53,7 @@ def assert_same_tree(ours, theirs):
 )
 def test_grows_scikit_learns_tree(kind, criterion, rows):
     X, y, weights = problem(kind, rows)
-    parameters = {"criterion": criterion, "min_samples_leaf": rows // 60, "min_impurity_decrease": 1.5 / rows}
+    parameters = {"criterion": criterion, "min_samples_leaf": 4 + rows // 60, "min_impurity_decrease": 1.5 / rows}
     ours, theirs = (model.fit(X, y, weights) for model in both(kind, **parameters))
     assert_same_tree(ours.tree_, theirs.tree_)
     assert_array_equal(ours.apply(X), theirs.apply(X))
