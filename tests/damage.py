@@ -2,12 +2,13 @@
 
 import faulthandler
 import pickle
+import resource
 import sys
 import warnings
 from collections import Counter
 
 import numpy as np
-from zoo import CASES, METHODS, fitted
+from zoo import CASES, METHODS, fitted, forms
 
 import fastml
 
@@ -106,11 +107,12 @@ def outcome(call):
 def run(seed=0, rounds=2):
     warnings.simplefilter("ignore")
     faulthandler.enable()
+    resource.setrlimit(resource.RLIMIT_DATA, (2**32, 2**32))  # a damaged width of 2^31 is slow to honour
     counts = Counter()
     for number, name in enumerate(CASES):
-        source, X = fitted(name)
+        X = fitted(name)[1]
         rng = np.random.default_rng([seed, number])
-        for model in (source, fastml.freeze(source)):
+        for model in forms(name).values():
             stored = Stored(pickle.loads(pickle.dumps(model)))
             for place in list(places_in(stored)) * rounds:
                 print(name, type(model).__name__, place, file=sys.stderr)

@@ -6,9 +6,8 @@ Later versions must keep opening the files, so none is ever written again. Run i
 import pickle
 from pathlib import Path
 
-from zoo import CASES, fitted, predictions
+from zoo import CASES, fitted, forms, predictions
 
-from fastml import freeze
 from fastml._stored import FORMAT
 
 if __name__ == "__main__":
@@ -17,6 +16,6 @@ if __name__ == "__main__":
     for name in CASES:
         if not (path := folder / f"{name}.pickle").exists():
             model, X = fitted(name)
-            stored = {"model": model, "frozen": freeze(model), "X": X, "predictions": predictions(model, X)}
+            stored = forms(name) | {"X": X, "predictions": predictions(model, X)}
             path.write_bytes(pickle.dumps(stored, protocol=4))
             print("Stored", path.name)

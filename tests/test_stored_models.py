@@ -9,7 +9,7 @@ import pytest
 import skops.io
 from reference import printed_by
 from sklearn.base import clone
-from zoo import CASES, assert_same_predictions, fitted, predictions
+from zoo import CASES, assert_same_predictions, fitted, forms, predictions
 
 import fastml
 from fastml._base import Estimator
@@ -35,7 +35,7 @@ def test_every_estimator_is_stored_in_this_format():
 def test_stored_models_predict_as_they_did(path):
     stored = pickle.loads(path.read_bytes())
     model = stored["model"]
-    for each in (model, stored["frozen"], fastml.freeze(model)):
+    for each in (model, stored["frozen"], fastml.freeze(model)) if "frozen" in stored else (model,):
         assert_same_predictions(predictions(each, stored["X"]), stored["predictions"], tolerance=1e-8)
     assert repr(clone(model)) == repr(model)
 
@@ -57,9 +57,9 @@ def through_skops(model, path):
     ids=["joblib", "mapped", "skops"],
 )
 def test_each_way_of_storing(name, store, tmp_path):
-    model, X = fitted(name)
-    for i, each in enumerate((model, fastml.freeze(model))):
-        assert_same_predictions(predictions(store(each, tmp_path / str(i)), X), predictions(each, X), tolerance=0)
+    X = fitted(name)[1]
+    for form, each in forms(name).items():
+        assert_same_predictions(predictions(store(each, tmp_path / form), X), predictions(each, X), tolerance=0)
 
 
 @pytest.mark.parametrize("frozen", [False, True])

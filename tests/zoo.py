@@ -5,9 +5,10 @@ from functools import cache
 
 import numpy as np
 import scipy.sparse as sp
-from reference import documents, labelled, wavy
+from reference import documents, labelled, orchard, wavy
 from sklearn.exceptions import ConvergenceWarning
 
+from fastml import ensemble, freeze, tree
 from fastml.frozen._predictor import METHODS
 from fastml.gaussian_process import (
     BinaryGaussianProcessClassifier,
@@ -45,8 +46,12 @@ _COMPOSITE = 2 * OnColumns(Matern([1.0, 2.0]), [0, 3]) * Periodic(2, 9) + 0.1 * 
 _LAYERS = [Conv2D(3, 2, activation="identity"), BatchNorm(activation="relu"), MaxPool2D(), Subsample2D(), Dropout(0.1)]
 _SEARCH = {"Cs": [1, 10], "gammas": ["scale"], "cv": 2}
 _BRIEF = {"max_iter": 3, "random_state": 0}
+_FEW = {"n_estimators": 3, "random_state": 0}
+_CART = tree.DecisionTreeClassifier(max_depth=3, random_state=0)
+_REGRESSION_TREE = tree.DecisionTreeRegressor(max_depth=3, random_state=0)
+_CODED = (np.column_stack([_X[:, 0], (3 * _X[:, 1]).astype(int) % 4]), _CODES)
 
-CASES = {
+FREEZABLE = {
     "svc": (SVC(probability=True, random_state=0), *_THREE),
     "svc-ties": (SVC(break_ties=True, probability=True, kernel="poly", random_state=0), *_THREE),
     "svc-pairs": (SVC(decision_function_shape="ovo", kernel="linear"), *_THREE),
@@ -76,6 +81,35 @@ CASES = {
     "gp-binary": (GaussianProcessClassifier(), *_TWO),
     "gp-rest": (GaussianProcessClassifier(1.0 * RBF()), _X[:24], _THREE[1][:24]),
     "gp-pairs": (GaussianProcessClassifier(multi_class="one_vs_one"), _X[:24], np.arange(24) % 4),
+    "cart": (tree.DecisionTreeClassifier(random_state=0), *_THREE),
+    "cart-subsets": (tree.DecisionTreeClassifier(categorical_features=[1], random_state=0), *_CODED),
+    "cart-regressor": (tree.DecisionTreeRegressor(criterion="absolute_error", max_depth=4, random_state=0), *_PAIRS),
+    "id3": (tree.ID3Classifier(), *_CODED),
+    "c45": (tree.C45Classifier(), *_THREE),
+    "oblique": (tree.ObliqueTreeClassifier(), *_THREE),
+    "forest": (ensemble.RandomForestClassifier(min_samples_leaf=3, **_FEW), *_THREE),
+    "forest-regressor": (ensemble.RandomForestRegressor(**_FEW), *_VALUES),
+    "extra-trees": (ensemble.ExtraTreesClassifier(voting="hard", **_FEW), *_TEXT),
+    "extra-trees-regressor": (ensemble.ExtraTreesRegressor(**_FEW), *_PAIRS),
+    "adaboost": (ensemble.AdaBoostClassifier(**_FEW), *_THREE),
+    "adaboost-regressor": (ensemble.AdaBoostRegressor(**_FEW), *_VALUES),
+}
+
+# These run Python to predict, or take text.
+_ORCHARD = tuple(np.array(each, object) for each in orchard(60))
+CASES = FREEZABLE | {
+    "cart-text": (tree.DecisionTreeClassifier(random_state=0), *_ORCHARD),
+    "c45-text": (tree.C45Classifier(), *_ORCHARD),
+    "oblique-svc": (tree.ObliqueTreeClassifier(node_estimator=SVC(), max_depth=2), *_THREE),
+    "adaboost-c45": (ensemble.AdaBoostClassifier(tree.C45Classifier(max_depth=1), **_FEW), *_THREE),
+    "out-of-bag": (ensemble.OutOfBagClassifier(_CART, **_FEW), *_THREE),
+    "out-of-bag-regressor": (ensemble.OutOfBagRegressor(_REGRESSION_TREE, **_FEW), *_VALUES),
+    "flipped": (ensemble.FlippedLabels(_CART, random_state=0), *_THREE),
+    "smeared": (ensemble.SmearedOutputs(_REGRESSION_TREE, random_state=0), *_VALUES),
+    "random-parameters": (ensemble.RandomParameters(_CART, {"max_depth": [1, 2]}, random_state=0), *_THREE),
+    "majority": (ensemble.MajorityVoteClassifier([("tree", _CART), ("svc", SVC())]), *_THREE),
+    "multi-response": (ensemble.MultiResponseLinearClassifier(), *_THREE),
+    "weighted-average": (ensemble.WeightedAverageRegressor(), *_VALUES),
 }
 
 
@@ -89,8 +123,16 @@ def quietly_fitted(model, X, y):
 def fitted(name):
     """The model, and rows that are like those it was fitted on, but that lie on no boundary."""
     model, X, y = CASES[name]
+    if X.dtype == object:
+        return quietly_fitted(model, X, y), X[:20]
     mixed = X[:20] // 2 + X[1:21] // 3 if X.dtype == np.uint8 else X[:20] * 0.6 + X[1:21] * 0.5
     return quietly_fitted(model, X, y), mixed
+
+
+def forms(name):
+    """The fitted model, and its frozen predictor if it has one."""
+    model = fitted(name)[0]
+    return {"model": model} | ({"frozen": freeze(model)} if name in FREEZABLE else {})
 
 
 def predictions(model, X):

@@ -38,6 +38,8 @@ cdef extern from "tree/tree.h" nogil:
         fm_tree_shape shape
         bint votes, is_plain
         int64_t branching
+        const double *categories
+        const int64_t *category_starts
 
     ctypedef enum fm_forest_output:
         FM_BEST_CLASSES, FM_LEAF_NUMBERS, FM_MEDIAN_VALUE, FM_MARGINS
@@ -139,7 +141,8 @@ cdef int view_tree(packed, fm_tree_shape shape, list held, fm_tree *tree) except
 
 cdef fm_draft view_draft(nodes, values=None, payloads=None) except *:
     """The caller has made sure that it is a tree."""
-    return fm_draft(<fm_draft_node *>address(nodes), <double *>address(values), <double *>address(payloads), len(nodes), 0)
+    cdef fm_draft_node *first = <fm_draft_node *>address(nodes)
+    return fm_draft(first, <double *>address(values), <double *>address(payloads), len(nodes), 0)
 
 
 def unpack_tree(packed, shape):
@@ -190,12 +193,12 @@ cdef class Forest:
     cdef list held
     cdef double row_work
 
-    def __cinit__(self, trees, shape, weights, bint votes):
+    def __cinit__(self, trees, shape, weights, bint votes, categories=()):
         cdef bytearray memory = bytearray(len(trees) * sizeof(fm_tree))
         cdef fm_tree *tree = <fm_tree *><char *>memory
         self.held = [memory, weights]
         self.view = fm_forest(
-            tree, len(trees), vector_of(weights, len(trees)), weights.sum(), tree_shape(shape), votes, True, 1
+            tree, len(trees), vector_of(weights, len(trees)), weights.sum(), tree_shape(shape), votes, True, 1, NULL, NULL
         )
         if not 0 < self.view.whole_weight < INFINITY or (votes and not self.view.shape.classes):
             raise ValueError("The model is damaged: it has no trees that count.")
@@ -204,6 +207,12 @@ cdef class Forest:
             if tree.test_length:
                 self.view.is_plain, self.view.branching = False, max(self.view.branching, tree.leaves)
             tree += 1
+        if any(map(len, categories)):
+            starts = np.cumsum([0, *map(len, categories)], dtype=int64)
+            values = np.concatenate(categories, dtype=float64)
+            self.held += starts, values
+            self.view.categories = vector_of(values, starts[shape[0]])
+            self.view.category_starts = <int64_t *>address(starts)
         self.row_work = 1000.0 * self.view.count + 10.0 * self.view.shape.features
 
     cdef int64_t width_of(self, int output) except -1:

@@ -118,7 +118,7 @@ cdef class TreeGrower:
         fm_table_free(self.table)
 
     def grow(self, const uint64_t[::1] seeds not None, int64_t draws=0, bint balances=False, boosting=None, X=None):
-        """A packed tree for each seed, or None where there was no time or need. And if boosting, each round's report."""
+        """A packed tree for each seed, or None where there was no time or need; and boosting's reports."""
         cdef fm_forest_plan plan = fm_forest_plan(&seeds[0], seeds.shape[0], draws, balances)
         cdef bytearray memory = bytearray(plan.count * sizeof(fm_tree))
         cdef fm_tree *trees = <fm_tree *><char *>memory
@@ -137,7 +137,8 @@ cdef class TreeGrower:
         cdef int64_t i
         try:
             self.job.close(status)
-            return [adopt_tree(&trees[i], self.task.shape) if trees[i].memory else None for i in range(plan.count)], reports
+            grown = [adopt_tree(&trees[i], self.task.shape) if trees[i].memory else None for i in range(plan.count)]
+            return grown, reports
         finally:
             for i in range(plan.count):
                 free(trees[i].memory)

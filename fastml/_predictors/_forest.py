@@ -25,7 +25,7 @@ class TreeShape(NamedTuple):
 
 
 class ForestPredictor:
-    """`labels` has each output's classes, and is empty for regression."""
+    """`labels` has each output's classes, and is empty for regression. With `categories`, rows hold those, not codes."""
 
     def __init__(
         self,
@@ -35,6 +35,7 @@ class ForestPredictor:
         labels: Sequence[NDArray[Any]],
         weights: Floats | None = None,
         votes: bool = False,
+        categories: Sequence[Floats] = (),
     ) -> None:
         if len(labels) not in (0, outputs) or any(each.ndim != 1 or not len(each) for each in labels):
             raise ValueError(f"The model is damaged: it lacks the classes of its {outputs} outputs.")
@@ -42,7 +43,7 @@ class ForestPredictor:
         self.shape = TreeShape(features, outputs, max(map(len, labels), default=0))
         self.weights = np.ones(len(trees)) if weights is None else np.array(weights, np.float64)
         self.sources: list[Any] = []  # the very objects that an ensemble built it from
-        self.core = native.Forest(trees, self.shape, self.weights, votes)
+        self.core = native.Forest(trees, self.shape, self.weights, votes, categories)
 
     def as_labels(self, numbers: NDArray[np.int64]) -> NDArray[Any]:
         """From a column of class numbers for each of several outputs."""

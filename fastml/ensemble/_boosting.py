@@ -114,7 +114,7 @@ class Booster(OneOutput, TreeEnsemble):
         check_parameters(type(learner).__name__, learner._rules, vars(learner))
         examples = self._read_examples(X, y, sample_weight)
         settings, boosting = translate(vars(learner), *examples.X.shape), self._boosting(*examples[1:])
-        draws = 0 if boosting.classes else np.count_nonzero(examples.weights)
+        draws = 0 if boosting.classes else int(np.count_nonzero(examples.weights))
         trees, reports = self._grower(job, examples, settings).grow(seeds, draws, boosting=boosting, X=examples.X)
         fitted = {name: vars(self)[name] for name in ("classes_", "n_classes_") if name in vars(self)}
         members = self._members(filter(None, trees), seeds, **fitted, max_features_=settings.max_features)
@@ -133,7 +133,7 @@ class Booster(OneOutput, TreeEnsemble):
                     member.fit(X, labels, sample_weight=boosting.weights.copy())
                 else:
                     counts = native.draw_sample(
-                        seed + attempt * 2**32, boosting.weights, np.count_nonzero(boosting.weights)
+                        seed + attempt * 2**32, boosting.weights, int(np.count_nonzero(boosting.weights))
                     )
                     member.fit(take_rows(X, drawn := np.repeat(np.arange(rows), counts)), labels[drawn])
                 latest = Round(member, *native.boost_once(boosting, self._numbers_from(member, X)))
@@ -146,7 +146,7 @@ class Booster(OneOutput, TreeEnsemble):
         return rounds
 
     @property
-    def categorical_features(self) -> Data:  # type: ignore[override]
+    def categorical_features(self) -> Data:
         return getattr(self.estimator_, "categorical_features", None)
 
     def _pass_on(self, X: Data, reset: bool = False) -> Data:

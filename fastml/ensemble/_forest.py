@@ -78,6 +78,7 @@ class Forest(TreeEnsemble):
         return self.bootstrap and getattr(self, "class_weight", None) == "balanced_subsample"
 
     def _fit(self, job: native.Job, *data: Any) -> None:
+        X, y, sample_weight = data
         kept = list(getattr(self, "estimators_", [])) if self.warm_start else []
         if len(kept) > self.n_estimators:
             raise ValueError(
@@ -86,7 +87,7 @@ class Forest(TreeEnsemble):
         knows_samples = not kept or "_sample" in vars(self)
         if self.oob_score and not knows_samples:
             raise ValueError(f"{_UNKNOWN_SAMPLES} Set oob_score=False.")
-        examples = self._read_examples(*data, resuming=bool(kept))
+        examples = self._read_examples(X, y, sample_weight, resuming=bool(kept))
         weights, self.estimator_ = examples.weights, self._new_member()
         settings, draws = translate(vars(self.estimator_), *examples.X.shape), self._count_draws(weights)
         if len(seeds := draw_seeds(self.random_state, self.n_estimators)[len(kept) :]):

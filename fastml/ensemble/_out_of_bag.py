@@ -118,7 +118,8 @@ class OutOfBagClassifier(ClassifierMixin, _OutOfBag):
     def predict(self, X: Data) -> NDArray[Any]:
         """The most probable class."""
         winners = self.predict_proba(X).argmax(axis=1)
-        return self.classes_.take(winners)
+        labels: NDArray[Any] = self.classes_.take(winners)
+        return labels
 
 
 @_with_docs

@@ -87,7 +87,8 @@ class MultiResponseLinearClassifier(ClassifierMixin, _Combiner):
     def predict(self, X: Data) -> NDArray[Any]:
         """The class of greatest response."""
         winners = self._responses(X).argmax(axis=1)
-        return self.classes_.take(winners)
+        labels: NDArray[Any] = self.classes_.take(winners)
+        return labels
 
 
 class WeightedAverageRegressor(RegressorMixin, _Combiner):

@@ -16,7 +16,7 @@ from fastml._types import Data, Floats, Seed
 _ROUNDING = 1e-12  # of shares of the vote
 
 
-class MajorityVoteClassifier(VotingClassifier, Estimator[None]):
+class MajorityVoteClassifier(VotingClassifier, Estimator[None]):  # type: ignore[override]
     """scikit-learn's hard `VotingClassifier`, with a choice of what to do when the vote is close.
 
     Parameters

@@ -14,6 +14,10 @@ from fastml.frozen._checks import require
 from fastml.frozen._model import Finish, Model, Output
 
 
+def _are_floats(values: list[Any]) -> bool:
+    return bool(values) and all(isinstance(value, (int, float)) and abs(value) <= 2**53 for value in values)
+
+
 @dataclass
 class FrozenForest(Model):
     family = "forest"
@@ -28,8 +32,17 @@ class FrozenForest(Model):
 
     def open(self) -> None:
         super().open()
-        self.inputs, self.takes_gaps, self.encoder = len(self.categories), True, Encoder(self.categories)
-        forest = ForestPredictor(self.trees, self.inputs, self.output_count, self.labels, self.weights, self.votes)
+        self.inputs, self.takes_gaps = len(self.categories), True
+        # The core looks up numbers itself, so that the C function takes them. Text reaches it as codes.
+        texts = [None if each is None or _are_floats(each) else each for each in self.categories]
+        known = [
+            np.array(range(len(text)) if text else each or [], float)
+            for text, each in zip(texts, self.categories, strict=True)
+        ]
+        self.encoder, self.has_categories = Encoder(texts), any(self.categories)
+        forest = ForestPredictor(
+            self.trees, self.inputs, self.output_count, self.labels, self.weights, self.votes, known
+        )
         self._core, means = forest.core, Output(ForestOutput.MEAN_VALUES, keeps_axis=bool(self.labels))
         require((self.classes is not None) == (len(self.labels) == 1), "classes")
         if not self.labels:

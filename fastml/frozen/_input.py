@@ -60,8 +60,6 @@ def read_rows(
         _check_names(X, names)
     if hasattr(X, "tocsr"):
         X = (X.reshape(1, -1) if X.ndim == 1 else X).tocsr()
-        if encoder and encoder.has_categories:
-            raise TypeError("Sparse X can't hold categories. Pass an array or a data frame.")
     elif encoder:
         X = _encoded(as_table(X), encoder, features)
     elif images:

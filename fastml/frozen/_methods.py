@@ -25,7 +25,7 @@ class Methods:
         self._model, self._names, self._n_jobs = model, names, n_jobs
         self._images = model.images
         self._encoder = None if steps else model.encoder
-        if steps and model.encoder and model.encoder.has_categories:
+        if steps and model.has_categories:
             raise TypeError("A tree that splits categories can't be frozen behind other steps.")
         self._steps = steps + model.first_steps
         if not (self._steps or model.is_read_in_full):
@@ -44,6 +44,8 @@ class Methods:
 
     def read(self, name: str, X: Data) -> tuple[native.Method, Any]:
         """The core's method for such rows, and the rows in its form."""
+        if self._model.has_categories and hasattr(X, "tocsr"):
+            raise TypeError("Sparse X can't hold categories. Pass an array or a data frame.")
         X, scale = read_rows(X, self.inputs, self._names, self._images, self._encoder)
         key = (name, X.dtype, scale)
         return self._built.get(key) or self._built.setdefault(key, self._build(*key)), X

@@ -52,7 +52,7 @@ class Model:
         self.outputs: dict[str, Output] = {}  # by the name of the method
         self.first_steps: list[Step] = []  # its own, after the pipeline's
         self.is_read_in_full = True  # if not, the model would miss a NaN
-        self.takes_gaps = False
+        self.takes_gaps = self.has_categories = False
         self.encoder: Encoder | None = None
         self.images: Images | None = None
         require(self.classes is None or self.classes.ndim == 1, "classes")

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastml._base import Estimator, check_targets, find_labels
@@ -88,7 +88,7 @@ class TreeLearner(MultiOutputMixin, Estimator[ForestPredictor]):
         state = vars(self)
         is_plain = type(X) is np.ndarray and X.shape[1:] == (state.get("n_features_in_"),) and X.dtype.kind in "fiub"
         if is_plain and len(X) and "feature_names_in_" not in state and not self._encoder.has_categories:
-            return X
+            return X  # type: ignore[no-any-return]
         check_is_fitted(self)
         return self._encode(self._check_table(X, reset=False))
 
@@ -205,7 +205,7 @@ class TreeClassifier(ClassifierMixin, TreeLearner):
             raise ValueError("Sparse y is not supported. Use y.toarray().")
         if y is None or np.ndim(y := y if hasattr(y, "ndim") else np.asarray(y)) != 2:
             return [y]
-        if not self.__sklearn_tags__().target_tags.multi_output:
+        if not get_tags(self).target_tags.multi_output:
             return [y]
         return [column for _, column in y.items()] if hasattr(y, "iloc") else list(y.T)
 
@@ -256,7 +256,7 @@ class TreeRegressor(RegressorMixin, TreeLearner):
         return values.ravel() if self.n_outputs_ == 1 else values
 
     def _read_y(self, y: Data, rows: int, resuming: bool) -> Floats:
-        takes_several = self.__sklearn_tags__().target_tags.multi_output
+        takes_several = get_tags(self).target_tags.multi_output
         targets = np.ascontiguousarray(check_targets(self, y, rows, columns=takes_several).reshape(rows, -1))
         if targets.shape[1] != (expected := self.n_outputs_ if resuming else targets.shape[1] if takes_several else 1):
             raise ValueError(f"y has {targets.shape[1]} columns, but this model takes {expected}.")

@@ -22,6 +22,8 @@ from fastml.tree._settings import CLASS_RULES, Splitter, seed_of
 from fastml.tree._single import SingleTree
 from fastml.tree._structure import Test, Tree
 
+_VISIT = np.dtype([("row", np.int64), ("node", np.int64), ("share", np.float64)])
+
 
 @with_tree_docs
 class ObliqueTreeClassifier(OneOutput, TreeClassifier, SingleTree):
@@ -136,9 +138,7 @@ class ObliqueTreeClassifier(OneOutput, TreeClassifier, SingleTree):
         waiting, visited = [(0, np.arange(len(columns)))], []
         while waiting:
             node, rows = waiting.pop()
-            visited.append(
-                np.rec.fromarrays([rows, np.full(len(rows), node), np.ones(len(rows))], names="row,node,share")
-            )
+            visited.append(np.rec.fromarrays([rows, np.full(len(rows), node), np.ones(len(rows))], _VISIT))
             if draft.nodes["kind"][node] == Test.CUSTOM and len(rows):
                 number, children = int(draft.nodes["threshold"][node]), list(draft.children(node))
                 # A class that led nowhere in the fit follows most of the rows.
@@ -152,7 +152,7 @@ class ObliqueTreeClassifier(OneOutput, TreeClassifier, SingleTree):
         if "_design" not in vars(self):
             return super()._predict(X, output)
         nodes = self._trace(self._read_X(X))["node"]
-        leaves = nodes[self.tree_.children_left[nodes] < 0]
+        leaves: Indices = nodes[self.tree_.children_left[nodes] < 0]
         if output == ForestOutput.LEAF_NUMBERS:
             return leaves
         shares: Floats = self.tree_.value[leaves, 0]

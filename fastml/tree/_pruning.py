@@ -15,8 +15,8 @@ def validation_errors(tree: Tree, draft: Draft, visits: np.ndarray, y: Floats, w
         losses = draft.values.reshape(len(draft.nodes), -1, classes).argmax(axis=2)[nodes] != y[rows]
     else:
         losses = (draft.values[nodes] - y[rows]) ** 2
-    errors: Floats = np.bincount(nodes, losses.sum(axis=1) * visits["share"] * weights[rows], len(draft.nodes))
-    return errors
+    errors = losses.sum(axis=1) * visits["share"] * weights[rows]
+    return np.bincount(nodes, errors, len(draft.nodes)).astype(np.float64)
 
 
 def upper_error_rate(errors: Floats, cases: Floats, confidence: float) -> Floats:

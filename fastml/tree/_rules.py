@@ -69,7 +69,7 @@ class RuleSet(Sequence[Rule]):
                 rows = rows[condition.holds(encoded, rows)]
             chosen[rows] = number
             undecided = undecided[chosen[undecided] != number] if len(rows) else undecided
-        return np.array([*(rule.conclusion for rule in self.rules), self.default])[chosen]
+        return np.array([*(rule.conclusion for rule in self.rules), self.default]).take(chosen, axis=0)
 
 
 def _paths(reader: Reader) -> Iterator[tuple[tuple[Condition, ...], int]]:

@@ -88,7 +88,7 @@ class SingleTree(TreeLearner):
     def _read_y_val(self, y: Data, rows: int) -> Floats:
         """A class that the tree does not know is -1."""
         if isinstance(self, TreeClassifier):
-            found = [find_labels(self, column, rows) for column in self._label_columns(y)]
+            found: list[Any] = [find_labels(self, column, rows) for column in self._label_columns(y)]
             numbers = [{label: i for i, label in enumerate(known.tolist())} for known in self._labels()]
             columns = [
                 np.array([number.get(label, -1) for label in classes.tolist()])[codes]

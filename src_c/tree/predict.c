@@ -175,6 +175,7 @@ static fm_status predict_block(void *state, int64_t block, int worker) {
     desk *d = &job->desks[worker];
     int64_t first = block * job->block_rows;
     FM_TRY(fm_read_walkers(&d->walkers, job->X, first, fm_min(job->block_rows, job->X->rows - first)));
+    if (d->forest->categories) fm_look_up_codes(&d->walkers, d->forest);
     FM_TRY(add_up_trees(job->context, d));
     write_rows(d, job->out + first * fm_forest_width(d->forest, d->output) * (int64_t)sizeof(double));
     return FM_OK;

@@ -110,6 +110,9 @@ typedef struct {
     bool votes;        /* each leaf counts for its commonest class alone */
     bool is_plain;     /* every test is a cut */
     int64_t branching; /* the most nodes that a row can have waiting */
+    /* If not NULL, rows hold categories and not their codes: feature j's rise from categories[category_starts[j]]. */
+    const double *categories;
+    const int64_t *category_starts;
 } fm_forest;
 
 typedef enum {

@@ -40,6 +40,17 @@ fm_status fm_read_walkers(fm_walkers *walkers, const fm_matrix *X, int64_t first
     return infinite ? FM_NOT_FINITE : FM_OK;
 }
 
+void fm_look_up_codes(fm_walkers *walkers, const fm_forest *forest) {
+    for (int64_t j = 0; j < forest->shape.features; j++) {
+        int64_t first = forest->category_starts[j], count = forest->category_starts[j + 1] - first;
+        for (int64_t i = 0; count && i < walkers->count; i++) {
+            double *value = walkers->values + i * walkers->stride + j;
+            int64_t code = fm_find_code(forest->categories + first, count, *value);
+            *value = code < count ? (double)code : NAN, walkers->has_gaps |= code == count;
+        }
+    }
+}
+
 #define FOR_EACH_WALK _Pragma("GCC unroll 8") for (int w = 0; w < FM_WALKS; w++)
 
 /* No branch depends on a row, until all of them are at their leaves. */

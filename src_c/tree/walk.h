@@ -18,6 +18,9 @@ fm_walkers fm_open_walkers(const fm_matrix *X, int64_t room, fm_arena *arena);
 /* Replaces the rows that they held. Fails on infinity. */
 fm_status fm_read_walkers(fm_walkers *walkers, const fm_matrix *X, int64_t first, int64_t count);
 
+/* Replaces each of the forest's categories with its code, and any other value in such a column with a gap. */
+void fm_look_up_codes(fm_walkers *walkers, const fm_forest *forest);
+
 /* So many walks go in step, to hide each other's waits for memory. */
 enum { FM_WALKS = 8 };
 

@@ -18,7 +18,7 @@ from reference import dense, labelled, printed_by
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
-from zoo import CASES, fitted, predictions
+from zoo import FREEZABLE, fitted, predictions
 
 import fastml
 from fastml.svm import SVC
@@ -45,7 +45,7 @@ def pipeline():
     return make_pipeline(StandardScaler(), PCA(5), SVC(probability=True, random_state=0)).fit(X, y + 7), X
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", FREEZABLE)
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_every_method_through_ctypes(name, dtype):
     model, X = fitted(name)
@@ -143,7 +143,7 @@ def test_not_even_a_threads_first_call_allocates(pipeline, tmp_path):
     subprocess.run(
         ["cc", "-shared", "-fPIC", "-pthread", f"-I{fastml.get_include()}", source, "-o", library], check=True
     )
-    stored = [(fastml.freeze(model), np.tile(flat_rows(X), (9, 1))) for model, X in (pipeline, *map(fitted, CASES))]
+    stored = [(fastml.freeze(model), np.tile(flat_rows(X), (9, 1))) for model, X in (pipeline, *map(fitted, FREEZABLE))]
     (tmp_path / "all").write_bytes(pickle.dumps(stored))
     code = """
         import ctypes, pickle

@@ -20,7 +20,8 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, Normalizer, RobustScaler, StandardScaler
-from zoo import CASES, METHODS, assert_same_predictions, fitted, predictions, quietly_fitted
+from sklearn.utils import get_tags
+from zoo import FREEZABLE, METHODS, assert_same_predictions, fitted, predictions, quietly_fitted
 
 from fastml import freeze
 from fastml.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor
@@ -28,7 +29,7 @@ from fastml.kernels import RBF, Matern, Weighted
 from fastml.neural_network import CNNRegressor, MLPClassifier, MLPRegressor
 from fastml.svm import SVC, SVCCV, SVR, LinearSVC
 
-every_case = pytest.mark.parametrize("name", CASES)
+every_case = pytest.mark.parametrize("name", FREEZABLE)
 
 STEPS = [
     [StandardScaler()],
@@ -208,11 +209,14 @@ def test_bad_rows_are_errors(name, bad):
     for column in (0, 1, -1):
         spoilt = rows.copy()
         spoilt[-1, column] = bad
+        if np.isnan(bad) and get_tags(model).input_tags.allow_nan:
+            assert_same_predictions(predictions(frozen, spoilt), predictions(model, spoilt))
+            continue
         with pytest.raises(ValueError, match="NaN"):
             frozen.predict(spoilt)
     with pytest.raises(ValueError, match=f"X has {rows.shape[1] - 1} features"):
         frozen.predict(rows[0, 1:])
-    for wrong in (rows.astype(complex), rows.astype(str), np.float64(1), rows[None, None, None]):
+    for wrong in (rows.astype(complex), np.full(rows.shape, "text"), np.float64(1), rows[None, None, None]):
         with pytest.raises(ValueError, match=r"real numbers|dimensions|shape"):
             frozen.predict(wrong)
 
@@ -249,7 +253,7 @@ def test_what_cannot_be_frozen_is_named():
     ]:
         with pytest.raises(error, match=words):
             freeze(model.fit(X, y))
-    for model, *_ in (*CASES.values(), [make_pipeline(StandardScaler(), SVC())]):
+    for model, *_ in (*FREEZABLE.values(), [make_pipeline(StandardScaler(), SVC())]):
         with pytest.raises(NotFittedError):
             freeze(clone(model))
 
@@ -295,7 +299,7 @@ def test_ctrl_c():
 
 
 def test_a_stored_one_needs_numpy_alone(tmp_path):
-    models = [scaled_network(), *map(fitted, CASES)]
+    models = [scaled_network(), *map(fitted, FREEZABLE)]
     stored = [(freeze(model), dense(X), model.predict(X)) for model, X in models]
     (tmp_path / "all").write_bytes(pickle.dumps(stored))
     code = """

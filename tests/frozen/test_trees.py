@@ -77,6 +77,17 @@ def test_several_outputs():
     assert_array_equal(np.hstack(freeze(model).predict_proba(X)), np.hstack(model.predict_proba(X)))
 
 
+def test_the_c_function_takes_categories_that_are_numbers_as_they_are():
+    X = np.array([[-5.0], [10], [30], [30]])
+    model = C45Classifier(min_cases=1, confidence=None, categorical_features=[0]).fit(X, [0, 1, 2, 2])
+    function = freeze(model).c_function("predict_proba")
+    rows, out, workspace = np.array([[10.0], [30], [1]]), np.empty((3, 3)), function.new_workspace()
+    assert not function.call(
+        function.address, rows.ctypes.data, 3, 1, out.ctypes.data, workspace.ctypes.data, len(workspace)
+    )
+    assert_allclose(out, [[0, 1, 0], [0, 0, 1], [0.25, 0.25, 0.5]])
+
+
 def test_one_row_of_text_and_the_c_function_on_its_codes():
     X, y = orchard(gaps=0)
     model = C45Classifier().fit(X, y)
