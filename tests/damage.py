@@ -6,6 +6,7 @@ import resource
 import sys
 import warnings
 from collections import Counter
+from itertools import islice
 
 import numpy as np
 from zoo import CASES, METHODS, fitted, forms
@@ -39,7 +40,8 @@ def parts_of(value):
 
 
 def places_in(value):
-    for key, part in parts_of(value):
+    """The items of a long list are alike, so its first few stand for it."""
+    for key, part in islice(parts_of(value), 12 if type(value) is list else None):
         yield (key,)
         yield from ((key, *place) for place in places_in(part))
 

@@ -88,7 +88,8 @@ def test_only_results_of_good_quality_count():
             Entry("stops-early", "float32"): Result(0.3, quality=0.9, kkt_gap=0.5),
             Entry("sound", "float64"): Result(3.0, quality=0.899, kkt_gap=2e-3),
             Entry("slow", "float64"): Result(9.0, quality=0.9),
-        }
+        },
+        BY_NAME["svm/fit-small"],
     )
     assert standings.ratio("float32") == 3.0
     assert standings.ratio("float64") is None
@@ -103,7 +104,7 @@ def test_networks_race_in_one_precision_and_may_differ_by_a_seed():
         Entry("lucky", "float64"): Result(8.0, quality=0.85),
         Entry("untrained", "float32"): Result(0.1, quality=0.7),
     }
-    standings = Standings.of(results, is_network=True)
+    standings = Standings.of(results, BY_NAME["mlp/small-letter"])
     assert (standings.ratio("float32"), standings.ratio("float64")) == (3.0, 4.0)
     assert "  fastest peer: lucky float64, 8.00 s; 4.00x fastml float64" in report.verdict(standings)
 
@@ -139,7 +140,7 @@ def test_convolutional_networks_race_in_float32_and_may_differ_more():
     assert suite.quick_cnn_fit.params == ("float32",)
     qualities = {"lucky": 0.88, "unlucky": 0.80, "untrained": 0.1}
     results = {Entry(name, "float32"): Result(1.0, quality) for name, quality in qualities.items()}
-    standings = Standings.of(results, is_network=True, is_convolutional=True)
+    standings = Standings.of(results, BY_NAME["cnn/lenet-fashion"])
     assert standings.clearly_worse == {Entry("untrained", "float32")}
 
 
@@ -166,7 +167,7 @@ def test_a_network_runs_every_epoch_without_a_warning():
 def test_a_clearly_lower_likelihood_is_no_rival():
     likelihoods = {"best": -1000.0, "close": -1000.1, "stops-early": -1002.0}
     results = {Entry(name, "float64"): Result(1.0, quality) for name, quality in likelihoods.items()}
-    assert Standings.of(results, by_likelihood=True).clearly_worse == {Entry("stops-early", "float64")}
+    assert Standings.of(results, BY_NAME["gp/fit-small"]).clearly_worse == {Entry("stops-early", "float64")}
 
 
 @pytest.mark.parametrize("name", ["gp/fit-small", "gp/classify-fit", "gp/classify-multi"])

@@ -103,7 +103,16 @@ def test_docstring_examples(item):
         ROOT / "README.md",
         *(
             ROOT / "docs" / f"{name}.md"
-            for name in ("svm", "kernels", "networks", "convolution", "gaussian_processes", "frozen")
+            for name in (
+                "svm",
+                "kernels",
+                "networks",
+                "convolution",
+                "gaussian_processes",
+                "trees",
+                "ensembles",
+                "frozen",
+            )
         ),
     ],
     ids=lambda page: page.name,

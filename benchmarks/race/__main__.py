@@ -8,7 +8,6 @@ from pathlib import Path
 
 from .. import datasets
 from ..contenders import CONTENDERS, FASTML, NotEnteredError
-from ..quality import LIKELIHOOD
 from ..workload import Workload
 from ..workloads import WORKLOADS, select
 from . import report
@@ -60,7 +59,7 @@ def race(launcher: Launcher, workload: Workload, contenders: list[str]) -> Stand
                 break
             except LapFailedError as reason:
                 print(f"  {entry} failed, {reason}")
-    return Standings.of(results, workload.is_network, workload.is_convolutional, workload.metric == LIKELIHOOD)
+    return Standings.of(results, workload)
 
 
 def main() -> None:

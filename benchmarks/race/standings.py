@@ -4,14 +4,16 @@ from dataclasses import dataclass
 from typing import Self
 
 from ..contenders import FASTML
+from ..quality import LIKELIHOOD
+from ..workload import Workload
 from .lap import Entry, Result
 
 # An error (one minus the quality) is clearly worse when it exceeds the best by this factor and this margin. The margin
 # is eight of the held-out rows.
 ERROR_FACTOR = 1.05
 ERROR_MARGIN = 0.002
-# After a few epochs, a network's error moves this much with the seed and the initialisation alone.
-NETWORK_ERROR_FACTOR = 1.4
+# The error of trees, or of a network after a few epochs, moves this much with the seed alone.
+SEEDED_ERROR_FACTOR = 1.4
 # A convolutional network trains for so few steps that its last batches move the error by this much more.
 CONVOLUTIONAL_ERROR_MARGIN = 0.05
 # A KKT gap is clearly worse when it is ten times the usual `tol`, and ten times the best.
@@ -31,16 +33,10 @@ class Standings:
     same_precision: bool  # whether a rival must have been given the precision that fastml was
 
     @classmethod
-    def of(
-        cls,
-        results: dict[Entry, Result],
-        is_network: bool = False,
-        is_convolutional: bool = False,
-        by_likelihood: bool = False,
-    ) -> Self:
-        error_factor = NETWORK_ERROR_FACTOR if is_network else ERROR_FACTOR
-        margin = CONVOLUTIONAL_ERROR_MARGIN if is_convolutional else ERROR_MARGIN
-        if by_likelihood:
+    def of(cls, results: dict[Entry, Result], workload: Workload) -> Self:
+        error_factor = SEEDED_ERROR_FACTOR if workload.is_network or workload.has_trees else ERROR_FACTOR
+        margin = CONVOLUTIONAL_ERROR_MARGIN if workload.is_convolutional else ERROR_MARGIN
+        if workload.metric == LIKELIHOOD:
             error_factor, margin = 1, LIKELIHOOD_MARGIN
         best_error = min((1 - result.quality for result in results.values()), default=0)
         best_gap = min((result.kkt_gap for result in results.values() if result.kkt_gap is not None), default=0)
@@ -50,7 +46,7 @@ class Standings:
             return converged and 1 - result.quality <= error_factor * best_error + margin
 
         clearly_worse = frozenset(entry for entry, result in results.items() if not is_good(result))
-        return cls(results, clearly_worse, same_precision=is_network)
+        return cls(results, clearly_worse, same_precision=workload.is_network)
 
     def fastest_peer(self, precision: str) -> Entry | None:
         """Return the peer that fastml has to beat in this precision."""

@@ -83,6 +83,6 @@ fm_split fm_find_subset(const fm_grower *grower, int32_t feature, const fm_bench
                         int64_t *length);
 
 /* The gain of sending the bench's entries of rank 0 one way, and those of rank 1 the other. */
-double fm_gain_of_sides(const fm_growing_node *node, int direction, const fm_bench *bench);
+double fm_gain_of_sides(const fm_growing_node *node, const fm_bench *bench);
 
 #endif

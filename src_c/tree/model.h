@@ -95,11 +95,17 @@ static inline int64_t fm_child_of(const fm_tree *tree, int64_t node, int64_t bra
     return (int64_t)fm_record_of(tree, node)[FM_RECORD_CHILDREN + branch];
 }
 
+/* The place of the last of some rising values that is not over `limit`, or else 0. */
+static inline int64_t fm_last_at_most(const double *values, int64_t count, double limit) {
+    int64_t low = 0;
+    for (int64_t left = count; left > 1; left -= left / 2) low += values[low + left / 2] <= limit ? left / 2 : 0;
+    return low;
+}
+
 /* Its place among sorted codes, or `count` if it is not there. */
 static inline int64_t fm_find_code(const double *codes, int64_t count, double code) {
-    int64_t low = 0;
-    for (int64_t left = count; left > 1; left -= left / 2) low += codes[low + left / 2] <= code ? left / 2 : 0;
-    return count && codes[low] == code ? low : count;
+    int64_t place = fm_last_at_most(codes, count, code);
+    return count && codes[place] == code ? place : count;
 }
 
 fm_status fm_pack_tree(const fm_draft *draft, fm_tree_shape shape, bool keeps_inner, fm_tree *out);

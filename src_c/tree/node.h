@@ -81,11 +81,9 @@ static inline double fm_tolerance(const fm_growing_node *node) { return 1e-12 * 
 
 static inline int64_t fm_sum_count(const fm_growing_node *node) { return FM_SUM_SLOTS + node->width; }
 
-static inline __attribute__((always_inline)) void fm_add_row(const fm_growing_node *node, fm_form form, int64_t row,
-                                                             double *restrict sums) {
+static inline __attribute__((always_inline)) void fm_add_to_slots(const fm_growing_node *node, fm_form form,
+                                                                  int64_t row, double *restrict sums) {
     fm_sample sample = node->samples[row];
-    sums[FM_SUM_WEIGHT] += sample.weight, sums[FM_SUM_ROWS] += 1;
-    sums += FM_SUM_SLOTS;
     if (form == FM_ONE_MOMENT) {
         *sums += sample.moment;
     } else if (form == FM_ONE_CLASS_SLOT) {
@@ -99,6 +97,12 @@ static inline __attribute__((always_inline)) void fm_add_row(const fm_growing_no
             else
                 sums[o] += sample.weight * ((y[o] - node->centres[o]) / node->range);
     }
+}
+
+static inline __attribute__((always_inline)) void fm_add_row(const fm_growing_node *node, fm_form form, int64_t row,
+                                                             double *restrict sums) {
+    sums[FM_SUM_WEIGHT] += node->samples[row].weight, sums[FM_SUM_ROWS] += 1;
+    fm_add_to_slots(node, form, row, sums + FM_SUM_SLOTS);
 }
 
 /* A split's gain is its parts' purities less the node's. */

@@ -44,7 +44,7 @@ static double measure_again(const fm_growing_node *node, fm_ordered bins, const 
         bin += fm_key_of(bench->entries[i]) != fm_key_of(bins.entries[bin]);
         bench->entries[i] = fm_rank(!bench->bin_is_first[bin], fm_number_of(bench->entries[i]));
     }
-    return fm_gain_of_sides(node, 0, bench);
+    return fm_gain_of_sides(node, bench);
 }
 
 /* Where the node has no gaps, they and the categories that it lacks go with most of its rows. */

@@ -6,6 +6,7 @@ programs = {
   'network': both,
   'cholesky': both,
   'frozen': both,
+  'trees': ['f64'],
 }
 foreach name, precisions : programs
   foreach precision : precisions
