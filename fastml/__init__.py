@@ -9,7 +9,20 @@ __all__ = ["freeze", "from_sklearn", "get_include", "show_config"]
 __version__ = "0.1.0"
 
 # Loaded on first use, because most of them import scikit-learn, which takes a second.
-_PACKAGES = ("ensemble", "frozen", "gaussian_process", "kernels", "neural_network", "ops", "svm", "tree")
+_PACKAGES = (
+    "discriminant_analysis",
+    "ensemble",
+    "frozen",
+    "gaussian_process",
+    "kernels",
+    "linear_model",
+    "naive_bayes",
+    "neighbors",
+    "neural_network",
+    "ops",
+    "svm",
+    "tree",
+)
 _FUNCTIONS = {"freeze": "frozen", "from_sklearn": "_from_sklearn", "get_include": "frozen"}
 
 if TYPE_CHECKING:

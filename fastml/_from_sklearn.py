@@ -19,6 +19,17 @@ from fastml._covariance import is_named, takes_any_samples
 from fastml._samples import spaced_rows, take_rows
 from fastml._types import Floats
 
+_SIGNS_OF_A_FIT = (
+    "support_",
+    "coef_",
+    "coefs_",
+    "X_train_",
+    "base_estimator_",
+    "tree_",
+    "estimators_",
+    "class_count_",
+    "_fit_X",
+)
 _COMPARED_ROWS = 64
 _AGREEMENT = 1e-8  # as a share of the largest target
 
@@ -166,6 +177,22 @@ def _complete_ensemble(theirs: Any, ours: Any) -> None:
         ours._store(estimators_=deepcopy(theirs.estimators_))
 
 
+def _complete_discriminant(theirs: Any, ours: Any) -> None:
+    ours._store(_n_features_out=min(theirs._n_features_out, getattr(theirs, "scalings_", theirs.coef_).shape[1]))
+
+
+def _complete_neighbours(theirs: Any, ours: Any) -> None:
+    ours._keep_points(theirs._fit_X)
+    ours._store(
+        _y=np.array(theirs._y),
+        **{name: deepcopy(value) for name, value in vars(theirs).items() if name == "feature_names_in_"},
+    )
+
+
+def _needs_nothing(theirs: Any, ours: Any) -> None:
+    pass
+
+
 # For each package, its classes and what they need beyond a copy of the public attributes.
 _COMPLETIONS: dict[str, dict[str, Callable[[Any, Any], None]]] = {
     "svm": {
@@ -181,6 +208,26 @@ _COMPLETIONS: dict[str, dict[str, Callable[[Any, Any], None]]] = {
         for kind in ("RandomForest", "ExtraTrees", "AdaBoost")
         for task in ("Classifier", "Regressor")
     },
+    "linear_model": dict.fromkeys(
+        (
+            "LinearRegression",
+            "Ridge",
+            "RidgeCV",
+            "Lasso",
+            "LassoCV",
+            "ElasticNet",
+            "ElasticNetCV",
+            "LogisticRegression",
+            "Perceptron",
+        ),
+        _needs_nothing,
+    ),
+    "discriminant_analysis": {"LinearDiscriminantAnalysis": _complete_discriminant},
+    "naive_bayes": {
+        **dict.fromkeys(("GaussianNB", "MultinomialNB", "CategoricalNB"), _needs_nothing),
+        "BernoulliNB": lambda theirs, ours: ours._store(_threshold=theirs.binarize),
+    },
+    "neighbors": dict.fromkeys(("KNeighborsClassifier", "KNeighborsRegressor"), _complete_neighbours),
     "gaussian_process": {
         "GaussianProcessRegressor": _complete_process_regressor,
         "GaussianProcessClassifier": _complete_process_classifier,
@@ -208,9 +255,8 @@ def from_sklearn(model: Any) -> Any:
     Parameters
     ----------
     model : estimator
-        A support vector machine, perceptron, Gaussian process, tree, forest or AdaBoost. A search gives its best
-        estimator, converted, and a `Pipeline` gives one whose last step is. An estimator of fastml's is returned as it
-        is.
+        One that predicts, and that fastml has under the same name. A search gives its best estimator, converted, and a
+        `Pipeline` gives one whose last step is. An estimator of fastml's is returned as it is.
 
     Examples
     --------
@@ -240,9 +286,7 @@ def from_sklearn(model: Any) -> Any:
         raise TypeError(
             f"fastml has nothing that predicts as a {type(model).__name__} does. Of scikit-learn's, it takes {known}."
         )
-    check_is_fitted(
-        model, ["support_", "coef_", "coefs_", "X_train_", "base_estimator_", "tree_", "estimators_"], all_or_any=any
-    )
+    check_is_fitted(model, _SIGNS_OF_A_FIT, all_or_any=any)
     ours = _converted(model, package, re.sub("^ExtraTree(?!s)", "DecisionTree", name))
     ours._store(_predictor=ours._build_predictor())
     return ours

@@ -5,6 +5,7 @@ for_each_level = files(
   'compute/activation.c',
   'compute/channels.c',
   'compute/combine.c',
+  'compute/marking.c',
   'compute/operands.c',
   'compute/optimiser.c',
   'compute/pack.c',
@@ -18,7 +19,7 @@ for_each_level = files(
   'compute/triangular.c',
   'compute/winograd.c',
 )
-for_doubles_at_each_level = files('compute/bin_scan.c', 'compute/histograms.c')
+for_doubles_at_each_level = files('compute/bin_scan.c', 'compute/histograms.c', 'compute/statistics.c')
 
 for_each_precision = files(
   'cholesky/band.c',
@@ -68,6 +69,8 @@ for_each_precision = files(
   'svm/machine.c',
 )
 
+for_floats = files('neighbours/index.c', 'neighbours/panels.c', 'neighbours/postings.c', 'neighbours/search.c')
+
 built_once = runtime + files(
   'covariance/diagonal.c',
   'covariance/gram.c',
@@ -76,10 +79,19 @@ built_once = runtime + files(
   'frozen/families.c',
   'frozen/finish.c',
   'frozen/method.c',
+  'glm/gradient.c',
+  'glm/lasso.c',
+  'glm/online.c',
+  'glm/predict.c',
+  'glm/sums.c',
+  'glm/terms.c',
   'gp/cross.c',
   'gp/logistic.c',
   'gp/predictor.c',
   'gp/triangle.c',
+  'moments/blocks.c',
+  'moments/groups.c',
+  'moments/scatter.c',
   'svm/audit.c',
   'svm/dual.c',
   'svm/face.c',
@@ -114,7 +126,7 @@ built_once = runtime + files(
 
 parts = [['once', built_once, []]]
 foreach precision, precision_flags : {'f32': ['-DFM_SINGLE'], 'f64': []}
-  parts += [[precision, for_each_precision, precision_flags]]
+  parts += [[precision, for_each_precision + (precision == 'f32' ? for_floats : []), precision_flags]]
   foreach level, level_flags : levels
     flags = precision_flags + level_flags + ['-DFM_LEVEL=' + level, '-ffp-contract=fast']
     sources = for_each_level + (precision == 'f64' ? for_doubles_at_each_level : [])

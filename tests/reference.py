@@ -48,7 +48,9 @@ def documents(n=300, words=5000, seed=0):
 
 
 def outputs(model, X):
-    return getattr(model, "decision_function", model.predict)(X)
+    return next(
+        getattr(model, name) for name in ("decision_function", "predict", "kneighbors") if hasattr(model, name)
+    )(X)
 
 
 def dense(matrix):

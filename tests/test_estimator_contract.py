@@ -21,7 +21,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fastml import ensemble
+from fastml import ensemble, linear_model
+from fastml.discriminant_analysis import KernelDiscriminantAnalysis, LinearDiscriminantAnalysis
 from fastml.ensemble import (
     AdaBoostClassifier,
     AdaBoostRegressor,
@@ -31,6 +32,8 @@ from fastml.ensemble import (
     RandomForestRegressor,
 )
 from fastml.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor, SparseGaussianProcessRegressor
+from fastml.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
+from fastml.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 from fastml.neural_network import CNNClassifier, CNNRegressor, MLPClassifier, MLPRegressor
 from fastml.svm import SVC, SVCCV, SVR, SVRCV, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 from fastml.tree import (
@@ -49,6 +52,18 @@ ENSEMBLES = [
     AdaBoostClassifier,
     AdaBoostRegressor,
 ]
+# Their fits take no steps, so they have no progress bar and no time limit.
+CLOSED_FORMS = [
+    linear_model.RidgeCV,
+    LinearDiscriminantAnalysis,
+    GaussianNB,
+    MultinomialNB,
+    BernoulliNB,
+    CategoricalNB,
+    NearestNeighbors,
+    KNeighborsClassifier,
+    KNeighborsRegressor,
+]
 DROP_INS = [
     SVC,
     NuSVC,
@@ -64,9 +79,25 @@ DROP_INS = [
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     *ENSEMBLES,
+    *CLOSED_FORMS,
+    linear_model.LinearRegression,
+    linear_model.Ridge,
+    linear_model.Lasso,
+    linear_model.ElasticNet,
+    linear_model.LassoCV,
+    linear_model.ElasticNetCV,
+    linear_model.LogisticRegression,
+    linear_model.Perceptron,
+]
+OUR_BASELINES = [
+    linear_model.PolynomialRegression,
+    linear_model.GeneralizedLinearModel,
+    linear_model.Adaline,
+    linear_model.LeastSquaresProbabilisticClassifier,
+    KernelDiscriminantAnalysis,
 ]
 OUR_TREES = [ID3Classifier, C45Classifier, ObliqueTreeClassifier]
-OUR_OWN = [SVCCV, SVRCV, CNNClassifier, CNNRegressor, SparseGaussianProcessRegressor, *OUR_TREES]
+OUR_OWN = [SVCCV, SVRCV, CNNClassifier, CNNRegressor, SparseGaussianProcessRegressor, *OUR_TREES, *OUR_BASELINES]
 SHALLOW_CLASSIFIER = DecisionTreeClassifier(max_depth=3, random_state=0)
 SHALLOW_REGRESSOR = DecisionTreeRegressor(max_depth=5, random_state=0)
 SMALL_SEARCH = {"Cs": [1, 10], "gammas": ["scale"], "cv": 2}
@@ -80,6 +111,14 @@ def expected_failures(estimator):
         return dict.fromkeys(equivalences, "free support vectors lie on the boundary, so rounding decides their labels")
     if getattr(estimator, "bootstrap", False) or isinstance(estimator, AdaBoostRegressor):
         return dict.fromkeys(equivalences, "weights are chances of being drawn, so the samples differ")
+    if isinstance(estimator, (linear_model.Perceptron, linear_model.Adaline)):
+        return dict.fromkeys(equivalences, "one long step is not two short ones")
+    if isinstance(estimator, linear_model.PolynomialRegression):
+        return dict.fromkeys(equivalences, "leaving out one copy of a row leaves the others in")
+    if getattr(estimator, "max_bases", None) and estimator.kernel != "linear":
+        return dict.fromkeys(equivalences, "each copy of a row is a basis")
+    if isinstance(estimator, linear_model.Ridge):
+        return {"check_non_transformer_estimators_n_iter": "a direct solve has n_iter_ of None, as in scikit-learn"}
     if isinstance(estimator, NuSVC):
         return {"check_class_weight_classifiers": "no useful nu is feasible when one class outweighs another 1e7 times"}
     return {}
@@ -89,7 +128,7 @@ def expected_failures(estimator):
 @pytest.mark.filterwarnings("ignore:invalid value encountered in cast")  # VotingClassifier's, on an infinite label
 @parametrize_with_checks(
     [
-        *(estimator() for estimator in DROP_INS + OUR_TREES if estimator not in (NuSVC, *ENSEMBLES)),
+        *(estimator() for estimator in DROP_INS + OUR_TREES + OUR_BASELINES if estimator not in (NuSVC, *ENSEMBLES)),
         *(estimator(n_estimators=8) for estimator in ENSEMBLES),
         AdaBoostClassifier(DecisionTreeClassifier(max_depth=2, class_weight="balanced"), n_estimators=4),
         ObliqueTreeClassifier(LinearSVC(dual=False)),
@@ -101,6 +140,11 @@ def expected_failures(estimator):
         ensemble.FlippedLabels(SHALLOW_CLASSIFIER, 0.02),
         ensemble.SmearedOutputs(SHALLOW_REGRESSOR, 0.1),
         ensemble.RandomParameters(SHALLOW_CLASSIFIER, {"max_depth": [3, 4]}),
+        linear_model.LogisticRegression(l1_ratio=0.5),
+        linear_model.GeneralizedLinearModel("poisson"),
+        linear_model.LeastSquaresProbabilisticClassifier("linear"),
+        LinearDiscriminantAnalysis("eigen", "auto"),
+        KNeighborsClassifier(metric="precomputed"),
         NuSVC(nu=0.3),
         MLPClassifier(solver="lbfgs", max_iter=15),
         MLPClassifier(loss="squared_error", solver="adamw", learning_rate_init=0.01),
@@ -126,7 +170,7 @@ def test_signature_is_scikit_learns(estimator):
     original = getattr(import_module(estimator.__module__.replace("fastml", "sklearn")), estimator.__name__)
     ours, theirs = (inspect.signature(each).parameters for each in (estimator, original))
     assert list(ours)[: len(theirs)] == list(theirs)
-    assert {"n_jobs", "max_time", "verbose"} <= ours.keys()
+    assert ({"n_jobs"} if estimator in CLOSED_FORMS else {"n_jobs", "max_time", "verbose"}) <= ours.keys()
     assert all(ours[name].kind == inspect.Parameter.KEYWORD_ONLY for name in ours.keys() - theirs.keys())
     for name in theirs.keys() - {"cache_size"}:
         assert (ours[name].default, ours[name].kind) == (theirs[name].default, theirs[name].kind)
@@ -210,6 +254,7 @@ def test_works_in_a_pipeline_and_a_grid_search():
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_stored_models(estimator):
     X, y = labelled(100, classes=3)
+    X = abs(X)
     model = estimator().fit(X, y)
     assert getattr(import_module(estimator.__module__), estimator.__name__) is estimator
     assert not re.search(rb"fastml[.\w]*\._", pickle.dumps(model))

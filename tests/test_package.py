@@ -16,16 +16,7 @@ from threadpoolctl import threadpool_limits
 import fastml
 
 ROOT = Path(__file__).parent.parent
-PACKAGES = (
-    fastml,
-    fastml.ensemble,
-    fastml.tree,
-    fastml.gaussian_process,
-    fastml.kernels,
-    fastml.neural_network,
-    fastml.ops,
-    fastml.svm,
-)
+PACKAGES = (fastml, *(getattr(fastml, name) for name in fastml._PACKAGES))
 PUBLIC = [getattr(package, name) for package in PACKAGES for name in package.__all__]
 
 # None of these holds a learner.

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from reference import documents, labelled, orchard, wavy
 from sklearn.exceptions import ConvergenceWarning
 
-from fastml import ensemble, freeze, tree
+from fastml import discriminant_analysis, ensemble, freeze, linear_model, naive_bayes, neighbors, tree
 from fastml.frozen._predictor import METHODS
 from fastml.gaussian_process import (
     BinaryGaussianProcessClassifier,
@@ -93,6 +93,25 @@ FREEZABLE = {
     "extra-trees-regressor": (ensemble.ExtraTreesRegressor(**_FEW), *_PAIRS),
     "adaboost": (ensemble.AdaBoostClassifier(**_FEW), *_THREE),
     "adaboost-regressor": (ensemble.AdaBoostRegressor(**_FEW), *_VALUES),
+    "least-squares": (linear_model.LinearRegression(), *_PAIRS),
+    "ridge": (linear_model.Ridge(), _VALUES[0].astype(np.float32), _VALUES[1]),
+    "ridge-search": (linear_model.RidgeCV(), *_PAIRS),
+    "lasso": (linear_model.Lasso(0.01), *_TEXT),
+    "lasso-search": (linear_model.LassoCV(alphas=3), *_VALUES),
+    "elastic-net": (linear_model.ElasticNet(0.1), *_PAIRS),
+    "elastic-net-search": (linear_model.ElasticNetCV(alphas=3), *_VALUES),
+    "logistic": (linear_model.LogisticRegression(), *_THREE),
+    "logistic-text": (linear_model.LogisticRegression(l1_ratio=1, C=100), *_TEXT),
+    "polynomial": (linear_model.PolynomialRegression(2), *_PAIRS),
+    "glm": (linear_model.GeneralizedLinearModel("binomial", "probit"), _X, _TWO[1]),
+    "perceptron": (linear_model.Perceptron(), *_THREE),
+    "adaline": (linear_model.Adaline(), *_TWO),
+    "lspc-linear": (linear_model.LeastSquaresProbabilisticClassifier("linear"), *_THREE),
+    "lda": (discriminant_analysis.LinearDiscriminantAnalysis(), *_THREE),
+    "gaussian-nb": (naive_bayes.GaussianNB(), *_THREE),
+    "multinomial-nb": (naive_bayes.MultinomialNB(), *_TEXT),
+    "bernoulli-nb": (naive_bayes.BernoulliNB(), *_THREE),
+    "categorical-nb": (naive_bayes.CategoricalNB(), abs(2 * _X).astype(int), _CODES),
 }
 
 # These run Python to predict, or take text.
@@ -110,6 +129,11 @@ CASES = FREEZABLE | {
     "majority": (ensemble.MajorityVoteClassifier([("tree", _CART), ("svc", SVC())]), *_THREE),
     "multi-response": (ensemble.MultiResponseLinearClassifier(), *_THREE),
     "weighted-average": (ensemble.WeightedAverageRegressor(), *_VALUES),
+    "lspc": (linear_model.LeastSquaresProbabilisticClassifier(), *_THREE),
+    "kda": (discriminant_analysis.KernelDiscriminantAnalysis(), *_THREE),
+    "nearest": (neighbors.NearestNeighbors(metric="cosine"), *_TEXT),
+    "knn": (neighbors.KNeighborsClassifier(), *_THREE),
+    "knn-regressor": (neighbors.KNeighborsRegressor(weights="distance", p=1), *_PAIRS),
 }
 
 
@@ -137,7 +161,7 @@ def forms(name):
 
 def predictions(model, X):
     """By the name of the method. Where there are two results, they are side by side."""
-    found = {name: getattr(model, name) for name in METHODS if hasattr(model, name)}
+    found = {name: getattr(model, name) for name in (*METHODS, "kneighbors") if hasattr(model, name)}
     if getattr(model, "multi_class", None) == "one_vs_one":
         del found["predict_proba"]
     if len(getattr(model, "classes_", ())) > 2:

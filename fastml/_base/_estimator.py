@@ -36,9 +36,9 @@ def make_read_only(value: object) -> None:
             make_read_only(item)
 
 
-def as_configured_csr(matrix: Any) -> Any:
+def as_configured_csr(matrix: Any, shape: tuple[int, int] | None = None) -> Any:
     """A sparse attribute, of the kind that scikit-learn is set to give."""
-    return (sp.csr_array if get_config()["sparse_interface"] == "sparray" else sp.csr_matrix)(matrix)
+    return (sp.csr_array if get_config()["sparse_interface"] == "sparray" else sp.csr_matrix)(matrix, shape)
 
 
 def warn_caller(message: str, category: type[Warning] = UserWarning) -> None:
@@ -68,6 +68,8 @@ class Estimator(BaseEstimator, Generic[Predictor]):
     _rules: ClassVar[Mapping[str, Rule]] = RUN_RULES
     # What the predictor is built from. Assigning to one rebuilds it, and they are read-only so that no edit is missed.
     _model_attributes: ClassVar[frozenset[str]] = frozenset()
+    # Those of them that the predictor reads in place, if they are arrays, and that so stay writable.
+    _editable_attributes: ClassVar[frozenset[str]] = frozenset()
 
     n_jobs: int | None
     max_time: float | None
@@ -114,7 +116,8 @@ class Estimator(BaseEstimator, Generic[Predictor]):
     def _store(self, **attributes: object) -> None:
         """Set fitted attributes that nothing else refers to, so that they need no copy."""
         for name in self._model_attributes.intersection(attributes):
-            make_read_only(attributes[name])
+            if not (name in self._editable_attributes and isinstance(attributes[name], np.ndarray)):
+                make_read_only(attributes[name])
         vars(self).update(attributes)
         if "_predictor" not in attributes:
             vars(self).pop("_predictor", None)

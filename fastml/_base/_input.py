@@ -17,6 +17,7 @@ _PLAIN_TYPES = (np.ndarray, np.memmap, sp.csr_array, sp.csr_matrix)
 
 # A pandas frame of mixed dtypes turns into objects, which is an affordable way to find out only while it is small.
 _SMALL_FRAME = 10_000
+_COUNTED_LABELS = 1024  # smaller integers are counted, which is quicker than sorting them
 
 
 def check_features(estimator: BaseEstimator, X: Data, *, reset: bool = False) -> Matrix:
@@ -60,6 +61,11 @@ def find_labels(
     labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
     check_length(labels, n_samples)
     labels = labels[rows]
+    if labels.dtype == np.int64 and len(labels) and 0 <= labels.min() <= labels.max() < _COUNTED_LABELS:
+        classes = np.bincount(labels).nonzero()[0]
+        numbers = np.zeros(classes[-1] + 1, np.int64)
+        numbers[classes] = np.arange(len(classes))
+        return classes, numbers.take(labels)
     try:
         classes = np.unique(labels)
     except TypeError as error:
@@ -81,6 +87,22 @@ def encode_labels(
             f"The number of classes has to be greater than one, but the rows that count have 1 class: {classes[0]}."
         )
     return classes, codes
+
+
+def labels_among(estimator: BaseEstimator, y: Data, n_samples: int, classes: Data) -> tuple[NDArray[Any], Indices]:
+    """`find_labels` for `partial_fit`, whose first call names all the classes."""
+    known, named = vars(estimator).get("classes_"), None if classes is None else np.unique(classes)
+    if known is None and named is None:
+        raise ValueError("classes must be passed on the first call to partial_fit.")
+    if known is not None and named is not None and not np.array_equal(known, named):
+        raise ValueError(f"classes={named} is not the same as on the last call to partial_fit, which had {known}.")
+    every: Any = named if known is None else known
+    found, codes = find_labels(estimator, y, n_samples)
+    if not np.isin(found, every).all():
+        raise ValueError(
+            f"The target labels {found[~np.isin(found, every)]} in y do not exist in the initial classes {every}."
+        )
+    return every, every.searchsorted(found)[codes]
 
 
 def check_targets(estimator: BaseEstimator, y: Data, n_samples: int, columns: bool = False) -> Floats:

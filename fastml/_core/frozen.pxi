@@ -59,6 +59,7 @@ cdef extern from "frozen/frozen.h" nogil:
     fm_status fm_run_kernel_machine(fm_context *, const fm_part *, const fm_samples *, void *)
     fm_status fm_run_network(fm_context *, const fm_part *, const fm_samples *, void *)
     fm_status fm_run_forest(fm_context *, const fm_part *, const fm_samples *, void *)
+    fm_status fm_run_scorer(fm_context *, const fm_part *, const fm_samples *, void *)
     fm_status fm_run_process(fm_context *, const fm_part *, const fm_samples *, void *)
     fm_status fm_run_method(fm_context *, const fm_method *, const fm_matrix *, void *out)
     fm_status fm_open_entry_point(fm_entry_point *)
@@ -78,6 +79,7 @@ cdef class Part:
         cdef SvmPredictor machine
         cdef Network network
         cdef Forest forest
+        cdef Scorer scorer
         cdef Posterior process
         self.predictor, self.view.asked, self.view.input_scale = predictor, asked, input_scale
         if isinstance(predictor, SvmPredictor):
@@ -97,6 +99,11 @@ cdef class Part:
             self.view.run, self.view.model, self.view.work = fm_run_forest, &forest.view, forest.row_work
             self.view.width, self.inputs = forest.width_of(asked), [forest.view.shape.features]
             self.view.dtype = FM_INT64 if gives_numbers(asked) else FM_FLOAT64
+        elif isinstance(predictor, Scorer):
+            scorer = predictor
+            self.view.run, self.view.model, self.view.dtype = fm_run_scorer, &scorer.view, scorer.dtype_of(asked)
+            self.view.width, self.inputs = fm_score_width(&scorer.view, <fm_score_output>asked), [scorer.view.features]
+            self.view.work = (10 + 4 * scorer.view.weights.rows) * min(scorer.view.weights.columns, 10000)
         else:
             process = predictor
             self.view.run, self.view.model, self.view.work = fm_run_process, process.predictor, process.row_work(asked)

@@ -3,8 +3,10 @@
 from fastml._predictors._forest import ForestOutput, ForestPredictor, Packed, TreeShape
 from fastml._predictors._kernel_machine import Expansion, KernelPredictor, Prediction, Voting
 from fastml._predictors._network import NetworkPredictor
+from fastml._predictors._scores import LINKS, ScoreOutput, Terms
 
 __all__ = [
+    "LINKS",
     "Expansion",
     "ForestOutput",
     "ForestPredictor",
@@ -12,6 +14,8 @@ __all__ = [
     "NetworkPredictor",
     "Packed",
     "Prediction",
+    "ScoreOutput",
+    "Terms",
     "TreeShape",
     "Voting",
 ]

@@ -11,7 +11,7 @@ from fastml.frozen._steps import read_step
 def _refuse_overrides(model: Any) -> None:
     for kind in type(model).__mro__:
         overridden = [name for name in METHODS if name in vars(kind)]
-        if overridden and not kind.__module__.startswith(("fastml.", "sklearn.")):
+        if overridden and kind.__module__.partition(".")[0] not in ("fastml", "sklearn"):
             raise TypeError(f"A {type(model).__name__} can't be frozen, because its {overridden[0]} runs in Python.")
 
 
@@ -39,9 +39,9 @@ def freeze(model: Any, *, n_jobs: int | None = None) -> FrozenPredictor:
     Parameters
     ----------
     model : estimator
-        A fitted support vector machine, network, Gaussian process, tree, forest or boosted trees, of fastml's or of
-        scikit-learn's; a search that has refitted one; or a `Pipeline` of scalers and PCA that ends in one. Later
-        changes to it have no effect.
+        A fitted support vector machine, network, Gaussian process, tree, forest, boosted trees, linear model or naive
+        Bayes classifier, of fastml's or of scikit-learn's; a search that has refitted one; or a `Pipeline` of scalers
+        and PCA that ends in one. Later changes to it have no effect.
     n_jobs : int, optional
         The most threads for a large batch. By default, as many as the estimator uses.
 

@@ -48,9 +48,9 @@ class Methods:
             raise TypeError("Sparse X can't hold categories. Pass an array or a data frame.")
         X, scale = read_rows(X, self.inputs, self._names, self._images, self._encoder)
         key = (name, X.dtype, scale)
-        return self._built.get(key) or self._built.setdefault(key, self._build(*key)), X
+        return self._built.get(key) or self._built.setdefault(key, self.build(*key)), X
 
-    def _build(self, name: str, dtype: np.dtype[Any], scale: float) -> native.Method:
+    def build(self, name: str, dtype: np.dtype[Any], scale: float = 1.0) -> native.Method:
         if dtype.kind not in "fiub":
             raise ValueError(f"X has dtype {dtype}, but it must hold real numbers.")
         steps, output = self._steps, self._model.outputs[name]

@@ -1,4 +1,4 @@
-"""Perceptrons and convolutional networks; and linear machines, as networks of one layer."""
+"""Perceptrons and convolutional networks."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -79,7 +79,7 @@ class FrozenNetwork(Model):
     layers: list[tuple[Any, ...]]
     input_shape: tuple[int, ...]
     parameters: Arrays
-    task: str  # "values", "one class", "many labels", or for a linear classifier "margins"
+    task: str  # "values", "one class" or "many labels"
     image_shape: tuple[int, ...] | None = None
     first_pixels: str = ""
 
@@ -100,11 +100,9 @@ class FrozenNetwork(Model):
     def _task_outputs(self, units: int, activation: str) -> dict[str, Output]:
         if self.task == "values":
             return {"predict": Output(Readout.UNITS)}
-        two_sided = units == 1 and (self.task == "margins" or activation == "logistic")
+        two_sided = units == 1 and activation == "logistic"
         require(self.classes is not None and len(self.classes) == (2 if two_sided else units), "classes")
         winner = Output(Readout.EACH_OVER_HALF if two_sided else Readout.WINNER, labels=self.classes)
-        if self.task == "margins":
-            return {"predict": winner, "decision_function": Output(Readout.UNITS)}
         require(self.task in ("one class", "many labels"), "outputs")
         many = self.task == "many labels"
         chances = Output(Readout.UNITS if many else Readout.DISTRIBUTION, keeps_axis=True)

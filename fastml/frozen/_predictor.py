@@ -11,19 +11,23 @@ from fastml._stored import stamped, unstamped
 from fastml.frozen._c_function import CFunction, open_c_function
 from fastml.frozen._forest import FrozenForest
 from fastml.frozen._kernel_machine import FrozenKernelMachine
+from fastml.frozen._linear import FrozenLinear
 from fastml.frozen._methods import Methods
 from fastml.frozen._model import Model
 from fastml.frozen._network import FrozenNetwork
 from fastml.frozen._process import FrozenProcess
 from fastml.frozen._steps import Step
 
-_FAMILIES = {each.family: each for each in (FrozenForest, FrozenKernelMachine, FrozenNetwork, FrozenProcess)}
+_FAMILIES = {
+    each.family: each for each in (FrozenForest, FrozenKernelMachine, FrozenLinear, FrozenNetwork, FrozenProcess)
+}
 _C_DTYPES = ("float64", "float32", "uint8")
 
 METHODS = (
     "predict",
     "predict_proba",
     "predict_log_proba",
+    "predict_joint_log_proba",
     "decision_function",
     "score_samples",
     "transform",
@@ -41,9 +45,8 @@ def _locked(values: NDArray[Any]) -> NDArray[Any]:
 class FrozenPredictor:
     """What `freeze` returns. It never changes, so any number of threads may share it.
 
-    It has those of `predict`, `predict_proba`, `predict_log_proba`, `decision_function`, `score_samples`, `transform`
-    and `latent_mean_and_variance` that its model had. Each is called as `method(X, out=None)`. X is a batch, or one row
-    or image, whose result then has no axis for the rows. `out` is an array of the result's shape.
+    It has its model's methods that predict, score or transform rows. Each is called as `method(X, out=None)`. X is a
+    batch, or one row or image, whose result then has no axis for the rows. `out` is an array of the result's shape.
 
     Attributes
     ----------
@@ -57,6 +60,7 @@ class FrozenPredictor:
     predict: Callable[..., Any]
     predict_proba: Callable[..., Any]
     predict_log_proba: Callable[..., Any]
+    predict_joint_log_proba: Callable[..., Any]
     decision_function: Callable[..., Any]
     score_samples: Callable[..., Any]
     transform: Callable[..., Any]

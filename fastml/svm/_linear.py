@@ -5,15 +5,20 @@ from enum import IntEnum
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-import scipy.sparse as sp
-from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags, check_random_state, column_or_1d
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import check_random_state, column_or_1d
 
-from fastml._base import Estimator, as_configured_csr, check_features, check_targets, encode_labels, warn_of_shortfall
+from fastml._base import (
+    LinearClassifier,
+    LinearModel,
+    LinearRegressor,
+    Sparsifies,
+    TakesSparse,
+    check_features,
+    check_targets,
+    encode_labels,
+    warn_of_shortfall,
+)
 from fastml._core import native
-from fastml._engine import Arrays, dense_spec, features
 from fastml._parameters import (
     BOOLEAN,
     CLASS_WEIGHT,
@@ -25,10 +30,8 @@ from fastml._parameters import (
     Rule,
     one_of,
 )
-from fastml._samples import check_finite, densified, row_blocks
 from fastml._types import ClassWeight, Data, Floats, Matrix, Seed
 from fastml._weights import check_sample_weight, class_weights
-from fastml.frozen._network import FrozenNetwork, describe_layers
 from fastml.svm._docs import with_shared_docs
 
 
@@ -46,7 +49,7 @@ class LinearSettings(NamedTuple):
     seed: int
 
 
-class _LinearMachine(Estimator[None]):
+class _LinearMachine(TakesSparse, LinearModel):
     _rules: ClassVar[Mapping[str, Rule]] = {
         **RUN_RULES,
         "C": POSITIVE,
@@ -66,9 +69,6 @@ class _LinearMachine(Estimator[None]):
     intercept_scaling: float
     max_iter: int
     random_state: Seed
-
-    coef_: Any
-    intercept_: Any
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit the weights. A row of weight 2 counts twice, and one of weight 0 not at all."""
@@ -106,44 +106,9 @@ class _LinearMachine(Estimator[None]):
         fitted[:, -1] *= constant
         return fitted
 
-    def _outputs(self, X: Data) -> Floats:
-        if "coef_" not in vars(self):
-            check_is_fitted(self)
-        X, weights = check_features(self, X), self.coef_.T
-        with np.errstate(all="ignore"):
-            if isinstance(X, np.ndarray) and X.dtype != np.float64:  # NumPy would convert it all at once
-                products = np.concatenate([block @ weights for block in row_blocks(X)])
-            else:
-                products = densified(X @ weights)
-        outputs: Floats = products + self.intercept_
-        finite = np.isfinite(outputs).all()
-        if not finite or sp.issparse(weights):  # only dense weights carry every NaN in X to the outputs
-            check_finite(X)
-        if not finite:
-            raise ValueError("The outputs are not finite: either X is huge, or the model's coef_ is damaged.")
-        return outputs
-
-    def _build_predictor(self) -> None:
-        """Prediction is one product with `coef_` as it then stands."""
-
-    def _freeze(self) -> FrozenNetwork:
-        check_is_fitted(self)
-        weights = np.array(densified(self.coef_), np.float64, ndmin=2).T
-        inputs, outputs = weights.shape
-        classes, layers = getattr(self, "classes_", None), describe_layers([dense_spec(outputs, "identity")])
-        parameters: Arrays = [weights, np.full(outputs, self.intercept_, np.float64)]
-        return FrozenNetwork(
-            classes, layers, tuple(features(inputs)), parameters, "values" if classes is None else "margins"
-        )
-
-    def __sklearn_tags__(self) -> Tags:
-        tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
-        tags.input_tags.sparse = True
-        return tags
-
 
 @with_shared_docs
-class LinearSVC(ClassifierMixin, _LinearMachine):
+class LinearSVC(_LinearMachine, LinearClassifier, Sparsifies):
     """Linear support vector classification, for many rows or many sparse features.
 
     Parameters
@@ -179,7 +144,6 @@ class LinearSVC(ClassifierMixin, _LinearMachine):
     penalty: str
     multi_class: str
     class_weight: ClassWeight
-    classes_: NDArray[Any]
 
     def __init__(
         self,
@@ -200,28 +164,6 @@ class LinearSVC(ClassifierMixin, _LinearMachine):
         max_time: float | None = None,
     ) -> None:
         self._keep_parameters(locals())
-
-    def decision_function(self, X: Data) -> Floats:
-        """Of two classes, one value that is positive for the second. Of more, one for each."""
-        outputs = self._outputs(X)
-        return outputs.ravel() if outputs.shape[1] == 1 else outputs
-
-    def predict(self, X: Data) -> NDArray[Any]:
-        """The class with the greatest decision value."""
-        decisions = self.decision_function(X)
-        return self.classes_.take((decisions > 0).astype(np.intp) if decisions.ndim == 1 else decisions.argmax(axis=1))
-
-    def sparsify(self) -> Self:
-        """Hold `coef_` as a sparse matrix, which saves memory after an L1 penalty."""
-        check_is_fitted(self)
-        self.coef_ = as_configured_csr(self.coef_)
-        return self
-
-    def densify(self) -> Self:
-        """Hold `coef_` as an array."""
-        check_is_fitted(self)
-        self.coef_ = densified(self.coef_)
-        return self
 
     def _method(self) -> Method:
         if self.multi_class == "crammer_singer":
@@ -249,7 +191,7 @@ class LinearSVC(ClassifierMixin, _LinearMachine):
 
 
 @with_shared_docs
-class LinearSVR(RegressorMixin, _LinearMachine):
+class LinearSVR(_LinearMachine, LinearRegressor):
     """Linear support vector regression, for many rows or many sparse features.
 
     Parameters
@@ -293,10 +235,6 @@ class LinearSVR(RegressorMixin, _LinearMachine):
         max_time: float | None = None,
     ) -> None:
         self._keep_parameters(locals())
-
-    def predict(self, X: Data) -> Floats:
-        """A value for each row."""
-        return self._outputs(X)
 
     def _fit(self, job: native.Job, *data: Any) -> None:
         X, y, sample_weight = data

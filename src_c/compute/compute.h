@@ -7,6 +7,7 @@
 #include "compute/multiplier.h"
 #include "compute/neural.h"
 #include "compute/profiles.h"
+#include "compute/statistics.h"
 #include "runtime/runtime.h"
 
 /* A panel holds FM_PANEL rows of data transposed, as panel[feature][row]. Its width is the same at every level. */
@@ -130,6 +131,7 @@ typedef struct {
     fm_real (*convert_floats)(const float *values, const double *centre, double scale, int64_t count, fm_real *out);
     /* Copies a row for each of out's, and tells whether all their values are finite. */
     bool (*gather_rows)(const fm_real *const *rows, const fm_grid *out);
+    bool (*widen_rows)(const float *const *rows, const fm_grid *out);
     /* Keeps the nonzero values and their positions, and counts them. */
     int32_t (*compress)(const fm_real *dense, int32_t count, fm_real *values, int32_t *features);
     /* Of values - shift. */
@@ -161,6 +163,10 @@ typedef struct {
      * them. The scores are at most 1, and are told apart to 1 in 30,000. `ranks` is scratch of `count` entries. */
     int64_t (*best_scores)(const fm_real *values, const fm_real *offsets, int64_t count, fm_real zero, fm_real scale,
                            int16_t *ranks, int64_t wanted, int64_t *positions);
+
+    /* Finds the entries of tile[rows][FM_PANEL] that are at most their rows' limits, and counts the rows that have any.
+     */
+    int64_t (*mark_at_most)(const fm_real *tile, int64_t rows, const fm_real *limits, fm_marked_row *marked);
 
     /* A row against a vector of doubles: their dot product, and vector += scale * row. Meanwhile `next`, if not NULL,
      * is fetched from memory. */
@@ -199,7 +205,18 @@ typedef struct {
     void (*spread_kernel)(const fm_real *kernel, int64_t count, fm_real *planes);
     void (*collect_kernel)(const fm_real *planes, int64_t count, fm_real *kernel, bool accumulate);
 
-    /* These are NULL for floats. The second adds to what the histograms hold. */
+    /* The rest are NULL for floats. */
+
+    /* out = (row - centre) * factor, and zeros up to a whole vector. */
+    void (*centre_rows)(const fm_grouped_rows *rows, const fm_grid *out);
+    /* Returns the least of 0 and the values, or NaN if any is not finite. */
+    double (*add_to_groups)(const fm_grouped_rows *rows, const fm_group_sums *sums);
+    /* Adds the rows times their factors, and meanwhile fetches what lies `ahead` bytes after them. */
+    void (*add_scaled_rows)(const fm_grouped_rows *rows, int64_t ahead, double *sum);
+    /* As `multiply_transposed`, with (b[j][k] (a[i][k] - centres[j][k]))^2 for the product. */
+    void (*scaled_distances)(const fm_tile *tile, const double *centres);
+
+    /* The second adds to what the histograms hold. */
     void (*bin_ranks)(fm_binning *binning);
     void (*fill_histograms)(const fm_histograms *histograms, const fm_binned_rows *rows);
     void (*scan_histograms)(const fm_histograms *histograms, int64_t lanes, fm_bin_scan *scan);

@@ -17,12 +17,14 @@
                     f(sum_columns) f(scale_columns) f(add_runs) f(pool) f(unpool) f(spread_inputs) f(spread_deltas)    \
                         f(collect_outputs) f(spread_kernel) f(collect_kernel) f(add_product) f(factorise_block)        \
                             f(substitute) f(differentiate_profile) f(weigh_features) f(multiply_add) f(scale_tile)     \
-                                f(sum_tile) f(sum_squares)
+                                f(sum_tile) f(sum_squares) f(widen_rows) f(mark_at_most)
 
 #ifdef FM_SINGLE
 #    define FM_EACH_LOOP_FOR_DOUBLES(f)
 #else
-#    define FM_EACH_LOOP_FOR_DOUBLES(f) f(bin_ranks) f(fill_histograms) f(scan_histograms)
+#    define FM_EACH_LOOP_FOR_DOUBLES(f)                                                                                \
+        f(bin_ranks) f(fill_histograms) f(scan_histograms) f(centre_rows) f(add_to_groups) f(add_scaled_rows)          \
+            f(scaled_distances)
 #endif
 
 #define FM_DECLARE_LOOP(name) __typeof__(*((fm_compute_table *)0)->name) FM_LOOP(name);

@@ -80,6 +80,23 @@ bool FM_LOOP(gather_rows)(const fm_real *const *rows, const fm_grid *out) {
     return fm_sum_lanes((fm_vector)spoilt) == 0;
 }
 
+bool FM_LOOP(widen_rows)(const float *const *rows, const fm_grid *out) {
+    fm_bits spoilt = {0};
+    fm_real *to = out->values;
+    for (int64_t i = 0, columns = out->columns; i < out->rows; i++, to += out->stride) {
+        const float *from = rows[i];
+        /* The last vector ends with the row. */
+        for (int64_t k = 0; k < columns && columns >= FM_LANES; k += FM_LANES) {
+            int64_t at = fm_min(k, columns - FM_LANES);
+            fm_vector v = fm_load_floats(from + at);
+            fm_store(to + at, v), spoilt |= (fm_bits)(v - v);
+        }
+        for (int64_t k = 0; k < columns && columns < FM_LANES; k++)
+            to[k] = from[k], spoilt |= (fm_bits)fm_splat(to[k] - to[k]);
+    }
+    return fm_sum_lanes((fm_vector)spoilt) == 0;
+}
+
 int32_t FM_LOOP(compress)(const fm_real *dense, int32_t count, fm_real *values, int32_t *features) {
     int32_t kept = 0, k = 0;
     for (; k + FM_LANES <= count; k += FM_LANES)

@@ -1,5 +1,6 @@
 /* Each family's predictor, as a part. */
 #include "frozen/stages.h"
+#include "glm/glm.h"
 #include "gp/gp.h"
 #include "network/network.h"
 #include "svm/svm.h"
@@ -17,6 +18,10 @@ fm_status fm_run_network(fm_context *context, const fm_part *part, const fm_samp
 
 fm_status fm_run_forest(fm_context *context, const fm_part *part, const fm_samples *samples, void *out) {
     return fm_forest_predict(context, part->model, samples->sources, (fm_forest_output)part->asked, out);
+}
+
+fm_status fm_run_scorer(fm_context *context, const fm_part *part, const fm_samples *samples, void *out) {
+    return fm_score_rows(context, part->model, samples->sources, (fm_score_output)part->asked, part->dtype, out);
 }
 
 fm_status fm_run_process(fm_context *context, const fm_part *part, const fm_samples *samples, void *out) {

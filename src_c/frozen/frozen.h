@@ -39,11 +39,12 @@ struct fm_part {
     double input_scale; /* likewise: see fm_selection */
 };
 
-/* `asked` is an fm_prediction, fm_readout or fm_forest_output. A process gives all the means, and then if asked, the
- * variances. */
+/* `asked` is an fm_prediction, fm_readout, fm_forest_output or fm_score_output. A process gives all the means, and then
+ * if asked, the variances. */
 fm_status fm_run_kernel_machine(fm_context *context, const fm_part *part, const fm_samples *samples, void *out);
 fm_status fm_run_network(fm_context *context, const fm_part *part, const fm_samples *samples, void *out);
 fm_status fm_run_forest(fm_context *context, const fm_part *part, const fm_samples *samples, void *out);
+fm_status fm_run_scorer(fm_context *context, const fm_part *part, const fm_samples *samples, void *out);
 fm_status fm_run_process(fm_context *context, const fm_part *part, const fm_samples *samples, void *out);
 
 typedef enum {

@@ -37,16 +37,14 @@ fm_status fm_read_rows(const fm_matrix *matrix, double scale, const int64_t *row
         return compute->gather_rows(fm_point_at(starts, out.values, out.rows, out.stride), &out) ? FM_OK
                                                                                                  : FM_NOT_FINITE;
     }
-    bool widens = !fm_matrix_is_sparse(matrix) && fm_matrix_is_packed(matrix, FM_FLOAT32);
+    if (!fm_matrix_is_sparse(matrix) && fm_matrix_is_packed(matrix, FM_FLOAT32)) {
+        const float *floats[FM_MAX_ROWS];
+        for (int64_t i = 0; i < out.rows; i++) floats[i] = (const float *)fm_matrix_row_start(matrix, rows[i]);
+        return compute->widen_rows(floats, &out) ? FM_OK : FM_NOT_FINITE;
+    }
     for (int64_t i = 0; i < out.rows; i++) {
-        fm_real *to = out.values + i * out.stride;
-        if (widens) { /* so the squares can't overflow */
-            const float *from = (const float *)fm_matrix_row_start(matrix, rows[i]);
-            if (!isfinite(compute->convert_floats(from, NULL, 1, out.columns, to))) return FM_NOT_FINITE;
-            continue;
-        }
         fm_matrix_gather(matrix, rows[i], NULL, out.columns, scratch);
-        if (!convert(scratch, scale, out.columns, to)) return FM_NOT_FINITE;
+        if (!convert(scratch, scale, out.columns, out.values + i * out.stride)) return FM_NOT_FINITE;
     }
     return FM_OK;
 }

@@ -86,6 +86,19 @@ FM_INLINE fm_vector fm_load(const fm_real *from) {
 
 FM_INLINE void fm_store(fm_real *to, fm_vector v) { memcpy(to, &v, sizeof v); }
 
+/* GCC splits the generic conversion in halves. */
+FM_INLINE fm_vector fm_load_floats(const float *from) {
+#if defined(FM_SINGLE)
+    return fm_load(from);
+#elif defined(__AVX512F__)
+    return _mm512_cvtps_pd(_mm256_loadu_ps(from));
+#elif defined(__AVX2__)
+    return _mm256_cvtps_pd(_mm_loadu_ps(from));
+#else
+    return (fm_vector){from[0], from[1]};
+#endif
+}
+
 /* These touch only the first `count` values, from 0 to FM_LANES. The other lanes load as zero. */
 #if defined(__AVX512F__)
 FM_INLINE fm_vector fm_load_first(const fm_real *from, int count) {
@@ -144,6 +157,18 @@ FM_INLINE fm_vector fm_lesser(fm_vector a, fm_vector b) { return FM_NEON(min)(a,
 FM_INLINE fm_vector fm_greater(fm_vector a, fm_vector b) { return FM_NEON(max)(a, b); }
 FM_INLINE fm_vector fm_sqrt(fm_vector v) { return FM_NEON(sqrt)(v); }
 #endif
+
+/* A bit for each. */
+FM_INLINE unsigned fm_lanes_at_most(fm_vector v, fm_real limit) {
+#if defined(__AVX512F__)
+    return FM_BY_PRECISION(_mm512_cmp_ps_mask, _mm512_cmp_pd_mask)(v, fm_splat(limit), _CMP_LE_OQ);
+#elif defined(FM_X86)
+    return (unsigned)FM_X86(movemask)((fm_vector)(v <= limit));
+#else
+    fm_bits bits = (v <= limit) & (((fm_bits){0} + 1) << fm_lane_numbers());
+    return (unsigned)FM_BY_PRECISION(vaddvq_s32((int32x4_t)bits), vaddvq_s64((int64x2_t)bits));
+#endif
+}
 
 FM_INLINE fm_bits fm_sign_bit(void) { return (fm_bits)fm_splat((fm_real)-0.0); }
 FM_INLINE fm_vector fm_abs(fm_vector v) { return (fm_vector)((fm_bits)v & ~fm_sign_bit()); }

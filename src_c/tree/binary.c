@@ -15,6 +15,14 @@ typedef struct {
     double to_beat;
 } drawing;
 
+/* Sparse columns are many and short, so finding them takes longer than reading them. GCC would drop a call to it. */
+static inline __attribute__((always_inline)) void fetch_columns(const drawing *job, int64_t place) {
+    const fm_column *columns = job->grower->node.task->table->columns;
+    const fm_column *later = &columns[job->grower->features[fm_min(job->end - 1, place + 2 * FM_GROUP)]];
+    __builtin_prefetch(later), __builtin_prefetch(&later->zero_rank);
+    __builtin_prefetch(columns[job->grower->features[fm_min(job->end - 1, place + FM_GROUP)]].sorted);
+}
+
 static fm_status try_group(void *state, int64_t group, int worker) {
     const drawing *job = state;
     fm_grower *grower = job->grower;
@@ -22,6 +30,7 @@ static fm_status try_group(void *state, int64_t group, int worker) {
     fm_split *surveyed[FM_GROUP];
     int64_t count = 0, first = job->first + group * job->size;
     for (int64_t place = first; place < fm_min(job->end, first + job->size); place++) {
+        if (grower->node.owners) fetch_columns(job, place);
         int32_t feature = grower->features[place];
         const fm_column *column = &grower->node.task->table->columns[feature];
         if (bench->survey && !column->categorical && !fm_is_sparse_column(column))

@@ -2,15 +2,18 @@
  * their order, so it has the same bits alone. */
 #include <math.h>
 
-#include "tree/sort.h"
 #include "tree/walk.h"
 
 enum {
     BLOCK_VALUES = 1 << 15,  /* of rows and their sums, which leaves most of the second-level cache to a tree */
     ROWS_FOR_EACH_TREE = 64, /* a few trees gain nothing from a block that overflows the first-level cache */
-    WALK_WORK = 1500,        /* of one row in one tree, in multiply-adds */
+    WALK_WORK = 1500, /* of one row in one tree, in multiply-adds */
     VALUE_WORK = 30,
 };
+
+typedef struct {
+    double value, weight;
+} vote;
 
 typedef struct {
     const fm_forest *forest;
@@ -19,7 +22,7 @@ typedef struct {
     int64_t width; /* of each row's sums; or for leaves and medians, the number of trees */
     double *sums;
     fm_visit *waiting;
-    fm_ranked *order;
+    vote *votes; /* three for each tree */
 } desk;
 
 typedef struct {
@@ -123,15 +126,27 @@ static fm_status add_up_trees(fm_context *context, const desk *d) {
     return FM_OK;
 }
 
+/* The least value that has half the weight at or below it, by quickselect. */
 static double weighted_median(const desk *d, const double *values) {
-    const fm_forest *forest = d->forest;
-    for (int64_t t = 0; t < forest->count; t++) d->order[t] = fm_rank(0, t);
-    fm_sort_by_value(values, 1, d->order, forest->count, d->order + forest->count);
-    int64_t place = 0;
-    for (double below = 0; place + 1 < forest->count &&
-                           (below += forest->weights[fm_number_of(d->order[place])]) < forest->whole_weight / 2;)
-        place++;
-    return values[fm_number_of(d->order[place])];
+    int64_t count = d->forest->count;
+    vote *votes = d->votes, *lower = votes + count, *higher = lower + count;
+    for (int64_t t = 0; t < count; t++) votes[t] = (vote){values[t], d->forest->weights[t]};
+    for (double wanted = d->forest->whole_weight / 2;;) {
+        double pivot = votes[count / 2].value, below = 0, not_above = 0;
+        int64_t lows = 0, highs = 0;
+        for (int64_t k = 0; k < count; k++) {
+            vote each = lower[lows] = higher[highs] = votes[k];
+            int is_low = each.value<pivot, is_high = each.value> pivot;
+            lows += is_low, highs += is_high, below += each.weight * is_low, not_above += each.weight * !is_high;
+        }
+        vote *spent = votes;
+        if (lows && below >= wanted)
+            votes = lower, lower = spent, count = lows;
+        else if (highs && not_above < wanted)
+            votes = higher, higher = spent, count = highs, wanted -= not_above;
+        else
+            return pivot;
+    }
 }
 
 /* A vote is 1 for its class, and shares out -1 among the others. */
@@ -190,8 +205,7 @@ fm_status fm_forest_predict(fm_context *context, const fm_forest *forest, const 
     int64_t most = fm_max(FM_WALKS, fm_min(BLOCK_VALUES / (X->columns + width), ROWS_FOR_EACH_TREE * forest->count));
     int64_t tasks = fm_round_up(fm_ceil_divide(X->rows, most), workers);
     fm_arena arena = fm_arena_within(context->loan);
-    prediction job = {context, X, out, fm_min(X->rows, fm_round_up(fm_ceil_divide(X->rows, tasks), FM_WALKS)),
-                      FM_TAKE(&arena, desk, workers)};
+    prediction job = {context, X, out, fm_min(X->rows, fm_round_up(fm_ceil_divide(X->rows, tasks), FM_WALKS)), FM_TAKE(&arena, desk, workers)};
     for (int worker = 0; worker < workers && !arena.failed; worker++)
         job.desks[worker] = (desk){forest,
                                    output,
@@ -199,7 +213,7 @@ fm_status fm_forest_predict(fm_context *context, const fm_forest *forest, const 
                                    width,
                                    FM_TAKE(&arena, double, job.block_rows *width),
                                    FM_TAKE(&arena, fm_visit, forest->branching),
-                                   FM_TAKE(&arena, fm_ranked, output == FM_MEDIAN_VALUE ? 2 * forest->count : 0)};
+                                   FM_TAKE(&arena, vote, output == FM_MEDIAN_VALUE ? 3 * forest->count : 0)};
     fm_status status =
         arena.failed ? FM_NO_MEMORY
                      : fm_parallel_for(context, workers, fm_ceil_divide(X->rows, job.block_rows), predict_block, &job);

@@ -124,10 +124,17 @@ static int64_t sort_promising_rows(const group *g, int lane, const fm_bin_scan *
     const uint8_t *bins = g->binned.bins[lane];
     const int32_t *places = g->binned.places;
     int64_t count = 0;
-    for (int64_t i = 0, rows = g->node->count; i < rows; i++)
-        entries[count] = (fm_ranked)i, count += promising[bins[places[i]]];
+    int64_t i = 0, rows = g->node->count;
+    /* In a large node they are rare, so most runs of rows need no stores. */
+    for (; rows > MANY_ROWS && i + 4 <= rows; i += 4) {
+        bool found[] = {promising[bins[places[i]]], promising[bins[places[i + 1]]], promising[bins[places[i + 2]]],
+                        promising[bins[places[i + 3]]]};
+        for (int k = 0; (found[0] | found[1] | found[2] | found[3]) && k < 4; k++)
+            entries[count] = (fm_ranked)(i + k), count += found[k];
+    }
+    for (; i < rows; i++) entries[count] = (fm_ranked)i, count += promising[bins[places[i]]];
     for (int64_t k = 0; k < count; k++) {
-        int64_t i = (int64_t)entries[k];
+        i = (int64_t)entries[k];
         entries[k] = fm_rank(
             g->has_own_bins ? (uint32_t)g->bench->survey->ranks[i][lane] : g->columns[lane]->words[places[i]], i);
     }

@@ -51,7 +51,7 @@ void fm_look_up_codes(fm_walkers *walkers, const fm_forest *forest) {
     }
 }
 
-#define FOR_EACH_WALK _Pragma("GCC unroll 8") for (int w = 0; w < FM_WALKS; w++)
+#define FOR_EACH_WALK _Pragma("GCC unroll 16") for (int w = 0; w < FM_WALKS; w++)
 
 /* No branch depends on a row, until all of them are at their leaves. */
 static inline __attribute__((always_inline)) void walk_in_step(const fm_tree *const *trees, const double *const *rows,

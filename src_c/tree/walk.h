@@ -22,7 +22,7 @@ fm_status fm_read_walkers(fm_walkers *walkers, const fm_matrix *X, int64_t first
 void fm_look_up_codes(fm_walkers *walkers, const fm_forest *forest);
 
 /* So many walks go in step, to hide each other's waits for memory. */
-enum { FM_WALKS = 8 };
+enum { FM_WALKS = 12 };
 
 /* Through trees of cuts: the leaf that each row comes to in its tree. */
 void fm_walk_in_step(const fm_tree *const trees[FM_WALKS], const double *const rows[FM_WALKS], bool has_gaps,

@@ -1,0 +1,81 @@
+"""Weighted means, variances and scatter matrices, which keep their digits however far the data is from zero."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._core import native
+from fastml._memory import require_memory
+from fastml._samples import densified
+from fastml._types import Floats, Indices, Matrix
+
+
+class Moments(NamedTuple):
+    means: Floats
+    scatter: Floats
+    weight: float
+
+
+def find_moments(
+    job: native.Job, X: Matrix, weights: Floats | None, extras: Floats | None = None, centred: bool = True
+) -> Moments:
+    """Of X's columns and then the extra ones. Unless `centred`, the means are taken as zero."""
+    size = X.shape[1] + (0 if extras is None else extras.shape[1])
+    require_memory(40 * size**2, f"The covariance of {size} columns", "Use fewer features.")
+    if centred:
+        return Moments(*native.find_moments(job, X, weights, extras))
+    origin = np.zeros((1, size))
+    scatter = native.scatter(job, X, weights, origin, None, extras)
+    return Moments(origin[0], scatter[:-1, :-1], scatter[-1, -1])
+
+
+class GroupMoments(NamedTuple):
+    """Each has a row for each group. One that is empty has zeros."""
+
+    weights: Floats
+    means: Floats
+    variances: Floats
+
+
+def _heaviest_rows(rows: int, weights: Floats | None, groups: Indices | None, count: int) -> Indices:
+    """A row of each group, which for one group is the heaviest, and otherwise has some weight."""
+    if groups is None:
+        return np.array([0 if weights is None else weights.argmax()])
+    chosen = np.zeros(count, np.int64)
+    counted = np.arange(rows) if weights is None else weights.nonzero()[0]
+    chosen[groups if weights is None else groups[counted]] = counted
+    return chosen
+
+
+def group_moments(
+    job: native.Job, X: Matrix, weights: Floats | None, groups: Indices | None = None, count: int = 1
+) -> GroupMoments:
+    if groups is None:
+        totals = np.array([X.shape[0] if weights is None else weights.sum()], np.float64)
+    else:
+        totals = np.bincount(groups, weights, count).astype(np.float64)
+    divisors = np.where(totals > 0, totals, np.inf)[:, None]
+    centres = None
+    if isinstance(X, np.ndarray):
+        centres = np.ascontiguousarray(X[_heaviest_rows(len(X), weights, groups, count)], np.float64)
+        centres[totals == 0] = 0
+    for _ in range(2):
+        sums, squares, _ = native.sum_groups(job, X, weights, groups, count, centres, True)
+        if not np.isfinite(squares).all():
+            raise ValueError("The squares of X overflow. Scale the features to about 1.")
+        shifts = sums / divisors
+        variances = np.maximum(squares / divisors - shifts**2, 0)
+        means = shifts if centres is None else centres + shifts
+        if centres is None or (shifts**2 <= 1e3 * variances).all():  # or else the rows were outliers
+            break
+        centres = means
+    return GroupMoments(totals, means, variances)
+
+
+def centred_rows(X: Matrix, means: Floats, roots: Floats | None = None) -> Floats:
+    """A dense copy, with each row times the root of its weight."""
+    require_memory(16 * X.shape[0] * X.shape[1], "A centred copy of X", "Use fewer rows or features.")
+    centred: Floats = densified(X) - means
+    if roots is not None:
+        centred *= roots[:, None]
+    return centred

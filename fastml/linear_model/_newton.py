@@ -1,0 +1,96 @@
+"""Minimises the log loss with an L2 penalty, by L-BFGS that starts each step from a stand-in for the Hessian.
+
+The stand-in is made again when the rows' curvatures have drifted, and the passes since the last have paid for it. With
+few features that is Newton's method.
+"""
+
+from collections import deque
+
+import numpy as np
+
+from fastml._types import Floats
+from fastml.linear_model._curvature import kinds_for, sample_size
+from fastml.linear_model._log_loss import Listener, LogLoss, Outcome, Point
+
+_MEMORY = 10
+_FIRST_CREDIT, _CREDIT_FOR_A_PASS = 12, 3  # in passes, to spend on stand-ins
+_PATIENCE = 40  # iterations, after which the best stand-in is made whatever it costs
+_DRIFT = 0.1  # of the curvatures, as a share of their sum
+_COMPARED_ROWS = 4096
+_ROUNDING = 1e-15
+
+
+class _Steering:
+    def __init__(self, loss: LogLoss, point: Point) -> None:
+        self._loss, self._kinds, self._credit = loss, kinds_for(loss), float(_FIRST_CREDIT)
+        self._sees_all_rows, self._age = sample_size(loss) == len(loss.labels), 0
+        self._pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
+        self._rows = slice(None, None, 1 + len(loss.labels) // _COMPARED_ROWS)
+        self.kind = self._kinds[-1]
+        self._rebuild(point, is_needed=True)
+
+    def _rebuild(self, point: Point, is_needed: bool) -> bool:
+        """`is_needed` says that the one in hand is out of date. A better kind is made in any case."""
+        self._age += 1
+        kind = next((kind for kind in self._kinds if kind.cost <= self._credit or self._age > _PATIENCE), self.kind)
+        rank, present = self._kinds.index(kind), self._kinds.index(self.kind)
+        if not (rank < present or (rank == present and is_needed)):
+            return False
+        if rank < present or kind.is_whole:
+            self._pairs.clear()
+        self.kind, self._credit, self._scale = kind, max(0, self._credit - kind.cost), 1.0
+        self._inverse, self._curvatures = kind.build(self._loss, point), point.curvatures[self._rows]
+        return not self._pairs
+
+    def _precondition(self, gradient: Floats) -> Floats:
+        centred = gradient.copy()
+        centred[:-1] -= self._loss.offsets * gradient[-1]
+        step = self._inverse(centred)
+        step[-1] -= self._loss.offsets[:, 0] @ step[:-1]
+        return step
+
+    def learn(self, old: Point, new: Point) -> None:
+        self._credit += _CREDIT_FOR_A_PASS
+        is_free = self.kind.is_whole and self._sees_all_rows and self.kind.cost < 1
+        if self._rebuild(
+            new, is_free or abs(new.curvatures[self._rows] - self._curvatures).sum() > _DRIFT * self._curvatures.sum()
+        ):
+            return
+        step, change = new.parameters - old.parameters, new.gradient - old.gradient
+        if (curvature := float(np.vdot(step, change))) > 0:
+            self._pairs.append((step, change, 1 / curvature))
+            if not self.kind.is_whole:
+                self._scale = curvature / float(np.vdot(change, self._precondition(change)))
+
+    def direction(self, gradient: Floats) -> Floats:
+        direction, shares = -gradient, list[float]()
+        for step, change, inverse in reversed(self._pairs):
+            shares.append(inverse * float(np.vdot(step, direction)))
+            direction -= shares[-1] * change
+        direction = self._scale * self._precondition(direction)
+        for step, change, inverse in self._pairs:
+            direction += (shares.pop() - inverse * np.vdot(change, direction)) * step
+        return direction
+
+
+def minimise(loss: LogLoss, start: Floats, tol: float, max_iter: int, listen: Listener) -> Outcome:
+    """Until the gradient is under `tol`, and the loss that is left to gain is far less, whatever the columns' scales."""
+    point, iteration = loss.at(start), 0
+    steering = _Steering(loss, point)
+    while True:
+        direction, steepest = steering.direction(point.gradient), float(abs(point.gradient).max())
+        promised = -float(np.vdot(point.gradient, direction))
+        if promised <= (
+            _ROUNDING * point.value
+            if steepest > tol
+            else max(_ROUNDING * point.value, tol**2 / 10 if steering.kind.is_whole else tol**1.5)
+        ):
+            return Outcome(point, iteration, 0)
+        if iteration >= max_iter or loss.job.out_of_time():
+            return Outcome(point, iteration, steepest)
+        if (following := loss.step(point, direction, promised)) is None:
+            return Outcome(point, iteration, steepest * (promised > tol**2))
+        steering.learn(point, following)
+        point, iteration = following, iteration + 1
+        if listen(point):
+            return Outcome(point, iteration, 0)

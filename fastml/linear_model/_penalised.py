@@ -1,0 +1,130 @@
+"""Least squares with a penalty on the squares of the coefficients: directly, by iteration, or kept positive."""
+
+import numpy as np
+from scipy import linalg, optimize
+from scipy.linalg import lapack
+
+from fastml._base import warn_of_shortfall
+from fastml._blas import serial_blas, serial_blas_for
+from fastml._core import native
+from fastml._memory import require_memory
+from fastml._moments import centred_rows, group_moments
+from fastml._types import Floats
+from fastml.linear_model._problem import Fit, Problem
+
+
+def square_root(scatter: Floats) -> tuple[Floats, Floats]:
+    """F, where F'F is the scatter, and an inverse of its transpose. The columns may be of very different sizes."""
+    lengths = np.sqrt(scatter.diagonal())
+    scales = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
+    values, vectors = np.linalg.eigh(scatter * scales * scales[:, None])
+    real = values > len(values) * np.finfo(np.float64).eps * values[-1]
+    roots, directions = np.sqrt(values[real, None]), vectors[:, real].T
+    return roots * directions * lengths, directions / roots * scales
+
+
+def solve_shifted(gram: Floats, right: Floats, penalties: Floats) -> Floats:
+    """Each column with its own penalty on the diagonal."""
+    solutions = np.empty_like(right)
+    for penalty in set(penalties.tolist()):
+        shifted, columns = np.array(gram, order="F"), penalties == penalty
+        shifted.flat[:: len(gram) + 1] += penalty
+        _, solved, failed = lapack.dposv(shifted, right[:, columns])
+        if failed:
+            inverse = square_root(shifted)[1]
+            solved = inverse.T @ (inverse @ right[:, columns])
+        solutions[:, columns] = solved
+    return solutions
+
+
+def row_gram(problem: Problem, x_means: Floats) -> Floats:
+    """The products of the centred rows, each times the root of its weight."""
+    require_memory(32 * len(problem.Y) ** 2, "The products of X's rows", "Use fewer rows.")
+    roots = np.sqrt(problem.all_weights())
+    if isinstance(problem.X, np.ndarray):
+        centred = centred_rows(problem.X, x_means, roots)
+        return centred @ centred.T
+    X = problem.X.astype(np.float64)
+    shifts = X @ x_means - x_means @ x_means / 2
+    gram: Floats = ((X @ X.T).toarray() - shifts - shifts[:, None]) * roots * roots[:, None]
+    return gram
+
+
+def from_duals(problem: Problem, duals: Floats, x_means: Floats) -> Floats:
+    """The coefficients that are those sums of the rows in `row_gram`."""
+    duals = duals * np.sqrt(problem.all_weights())[:, None]
+    if isinstance(problem.X, np.ndarray):
+        return centred_rows(problem.X, x_means).T @ duals
+    return np.asarray(problem.X.T @ duals - np.outer(x_means, duals.sum(axis=0)))
+
+
+def solve_directly(problem: Problem, penalties: Floats) -> Fit:
+    features = problem.X.shape[1]
+    if features > len(problem.Y):
+        x_means, y_means = problem.means()
+        targets = centred_rows(problem.Y, y_means, np.sqrt(problem.all_weights()))
+        duals = solve_shifted(row_gram(problem, x_means), targets, penalties)
+        return Fit(from_duals(problem, duals, x_means), x_means, y_means)
+    means, scatter, _ = problem.moments()
+    with serial_blas_for(features):
+        coefficients = solve_shifted(scatter[:features, :features], scatter[:features, features:], penalties)
+    return Fit(coefficients, means[:features], means[features:])
+
+
+def solve_positive(problem: Problem, penalties: Floats) -> Fit:
+    features = problem.X.shape[1]
+    means, scatter, _ = problem.moments()
+    coefficients = np.zeros((features, len(penalties)))
+    for penalty in set(penalties.tolist()):
+        root, inverse = square_root(scatter[:features, :features] + penalty * np.eye(features))
+        lengths = np.maximum(linalg.norm(root, axis=0), np.finfo(np.float64).tiny)
+        for target in np.flatnonzero((penalties == penalty) & bool(root.size)):
+            aim = inverse @ scatter[:features, features + target]
+            coefficients[:, target] = optimize.nnls(root / lengths, aim, maxiter=30 * features)[0] / lengths
+    return Fit(coefficients, means[:features], means[features:])
+
+
+def solve_iteratively(problem: Problem, penalties: Floats, tolerance: float, max_steps: int | None) -> tuple[Fit, int]:
+    """By conjugate gradients on sparse rows, until the gradient has shrunk by `tolerance`. Also the number of steps."""
+    job, (_, features), weights = problem.job, problem.X.shape, problem.all_weights()
+    (total,), (x_means,), (variances,) = group_moments(job, problem.X, problem.weights)
+    y_means = weights @ problem.Y / total * problem.fits_intercept
+    squares = total * (variances + x_means**2 * (not problem.fits_intercept))[:, None] + penalties
+    x_means = x_means * problem.fits_intercept
+    scales = np.divide(1, squares, out=np.zeros_like(squares), where=squares > 0)
+    # Scaling the columns would change which of several solutions is the shortest.
+    preconditioner = np.where(penalties > 0, scales, 1.0)
+    matrix, parameters = native.Matrix(problem.X), np.zeros((features + 1, len(penalties)))
+
+    def centred(gradient: Floats) -> Floats:
+        return gradient[:-1] - x_means[:, None] * gradient[-1]
+
+    def dots(first: Floats, second: Floats) -> Floats:
+        return np.einsum("ij,ij->j", first, second)  # type: ignore[no-any-return]
+
+    def ratio(above: Floats, below: Floats) -> Floats:
+        return np.divide(above, below, out=np.zeros_like(above), where=below > 0)
+
+    squared_error = native.Objective(matrix, weights, len(penalties), targets=problem.Y - y_means)
+    product = native.Objective(matrix, weights, len(penalties))
+    residual = -centred(squared_error.evaluate(job, parameters)[1])
+    solution, direction = np.zeros_like(residual), parameters[:-1]
+    first, progress, steps = dots(residual * scales, residual), np.zeros(len(penalties)), 0
+    with serial_blas():
+        while (left := np.sqrt(ratio(dots(residual * scales, residual), first).max())) > tolerance:
+            if steps >= (max_steps or 10 * features) or job.out_of_time():
+                limit = "max_time" if job.out_of_time() else "max_iter"
+                warn_of_shortfall(f"It reached {limit} with {left:.3g} of the gradient left. Scale the features alike.")
+                break
+            scaled = residual * preconditioner
+            previous, progress = progress, dots(residual, scaled)
+            direction *= ratio(progress, previous)
+            direction += scaled
+            parameters[-1] = -x_means @ direction
+            curved = centred(product.evaluate(job, parameters)[1]) + penalties * direction
+            length = ratio(progress, dots(direction, curved))
+            solution += length * direction
+            residual -= length * curved
+            steps += 1
+            job.report(min(1, np.log(left) / np.log(tolerance)) if 0 < tolerance < 1 else 0)
+    return Fit(solution, x_means, y_means), steps

@@ -1,0 +1,22 @@
+/* Finds the few entries of a tile that are worth a closer look. */
+#include "compute/level.h"
+
+int64_t FM_LOOP(mark_at_most)(const fm_real *tile, int64_t rows, const fm_real *limits, fm_marked_row *marked) {
+    int64_t count = 0;
+    for (int64_t i = 0; i < rows; i++) {
+        const fm_real *row = tile + i * FM_PANEL;
+        fm_vector least[2] = {fm_load(row), fm_load(row + FM_LANES)};
+        FM_UNROLL
+        for (int v = 2; v < FM_PANEL / FM_LANES; v++)
+            least[v % 2] = fm_lesser(least[v % 2], fm_load(row + v * FM_LANES));
+        marked[count].row = i, count += fm_lanes_at_most(fm_lesser(least[0], least[1]), limits[i]) != 0;
+    }
+    for (fm_marked_row *each = marked; each < marked + count; each++) {
+        uint64_t columns = 0;
+        FM_UNROLL
+        for (int j = 0; j < FM_PANEL; j += FM_LANES)
+            columns |= (uint64_t)fm_lanes_at_most(fm_load(tile + each->row * FM_PANEL + j), limits[each->row]) << j;
+        each->columns = columns;
+    }
+    return count;
+}

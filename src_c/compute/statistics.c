@@ -1,0 +1,101 @@
+/* Passes over rows of doubles that do little with each value, and so are bound by memory. */
+#include "compute/level.h"
+
+/* Runs `statement` for each vector of a row, with its place `k` and its number of `lanes`. */
+#define FOR_EACH_VECTOR(columns, statement)                                                                            \
+    do {                                                                                                               \
+        int64_t k = 0;                                                                                                 \
+        for (const int lanes = FM_LANES; k + FM_LANES <= (columns); k += FM_LANES) statement;                          \
+        const int lanes = (int)((columns) - k);                                                                        \
+        if (lanes) statement;                                                                                          \
+    } while (0)
+
+FM_INLINE const double *centre_of(const fm_grouped_rows *in, int64_t i) {
+    return in->centres + (in->groups ? in->groups[i] * in->centre_stride : 0);
+}
+
+__attribute__((nonnull)) void FM_LOOP(centre_rows)(const fm_grouped_rows *rows, const fm_grid *out) {
+    fm_grouped_rows in = *rows;
+    for (int64_t i = 0, stride = out->stride; i < in.count; i++) {
+        const double *row = in.rows[i], *centre = centre_of(&in, i);
+        double *to = out->values + i * stride, factor = in.factors ? in.factors[i] : 1;
+        FOR_EACH_VECTOR(in.columns,
+                        fm_store(to + k, (fm_load_part(row + k, lanes) - fm_load_part(centre + k, lanes)) * factor));
+    }
+}
+
+typedef struct {
+    fm_vector least, spoilt;
+} extremes;
+
+FM_INLINE void add_part(const double *row, const double *centre, double factor, fm_group_sums to, int64_t k, int lanes,
+                        extremes *seen) {
+    fm_vector v = fm_load_part(row + k, lanes);
+    seen->least = fm_lesser(seen->least, v), seen->spoilt = (fm_vector)((fm_bits)seen->spoilt | (fm_bits)(v - v));
+    if (centre) v -= fm_load_part(centre + k, lanes);
+    if (to.threshold == to.threshold) v = fm_select(v > to.threshold, fm_splat(1), fm_splat(0));
+    fm_store_part(to.sums + k, fm_fma(v, fm_splat(factor), fm_load_part(to.sums + k, lanes)), lanes);
+    if (to.squares) fm_store_part(to.squares + k, fm_fma(v * factor, v, fm_load_part(to.squares + k, lanes)), lanes);
+}
+
+double FM_LOOP(add_to_groups)(const fm_grouped_rows *rows, const fm_group_sums *sums) {
+    fm_grouped_rows in = *rows;
+    extremes seen = {.least = {0}};
+    for (int64_t i = 0; i < in.count; i++) {
+        int64_t place = in.groups ? in.groups[i] * in.columns : 0;
+        fm_group_sums to = {sums->sums + place, sums->squares ? sums->squares + place : NULL, sums->threshold};
+        const double *row = in.rows[i], *centre = in.centres ? centre_of(&in, i) : NULL;
+        double factor = in.factors ? in.factors[i] : 1;
+        FOR_EACH_VECTOR(in.columns, add_part(row, centre, factor, to, k, lanes, &seen));
+    }
+    return fm_sum_lanes(seen.spoilt) - fm_greatest_lane(-seen.least);
+}
+
+FM_INLINE void add_to_sum(const double *const *rows, const fm_vector *factors, int count, int64_t ahead, double *sum,
+                          int64_t k, int lanes) {
+    fm_vector v = fm_load_part(sum + k, lanes);
+    FM_UNROLL
+    for (int i = 0; i < count; i++) {
+        __builtin_prefetch((const void *)((uintptr_t)(rows[i] + k) + (uintptr_t)ahead), 0, 2);
+        v = fm_fma(fm_load_part(rows[i] + k, lanes), factors[i], v);
+    }
+    fm_store_part(sum + k, v, lanes);
+}
+
+FM_INLINE void add_some_rows(const fm_grouped_rows *in, int64_t first, int count, int64_t ahead, double *sum) {
+    const double *rows[4];
+    fm_vector factors[4];
+    FM_UNROLL
+    for (int i = 0; i < count; i++) rows[i] = in->rows[first + i], factors[i] = fm_splat(in->factors[first + i]);
+    int64_t columns = in->columns;
+    FOR_EACH_VECTOR(columns, add_to_sum(rows, factors, count, ahead, sum, k, lanes));
+}
+
+void FM_LOOP(add_scaled_rows)(const fm_grouped_rows *rows, int64_t ahead, double *sum) {
+    int64_t i = 0;
+    for (; i + 4 <= rows->count; i += 4) add_some_rows(rows, i, 4, ahead, sum);
+    for (; i < rows->count; i++) add_some_rows(rows, i, 1, ahead, sum);
+}
+
+FM_INLINE fm_vector add_square(fm_vector sum, const double *row, const double *centre, const double *scales, int64_t k,
+                               int lanes) {
+    fm_vector v = (fm_load_part(row + k, lanes) - fm_load_part(centre + k, lanes)) * fm_load_part(scales + k, lanes);
+    return fm_fma(v, v, sum);
+}
+
+void FM_LOOP(scaled_distances)(const fm_tile *tile, const double *centres) {
+    int64_t depth = tile->depth;
+    for (int64_t first = 0; first < tile->rows; first += FM_LANES)
+        for (int64_t j = 0; j < tile->columns; j++) {
+            const double *centre = centres + j * depth, *scales = tile->b + j * tile->b_stride;
+            fm_vector sums[FM_LANES] = {0};
+            int count = (int)fm_min(FM_LANES, tile->rows - first);
+            for (int i = 0; i < count; i++) {
+                fm_vector sum = {0};
+                FOR_EACH_VECTOR(depth, sum = add_square(sum, tile->a[first + i], centre, scales, k, lanes));
+                sums[i] = sum;
+            }
+            fm_vector totals = fm_fold_each(sums, false);
+            for (int i = 0; i < count; i++) tile->c[(first + i) * tile->c_stride + j] = totals[i];
+        }
+}

@@ -1,0 +1,105 @@
+/* Reading rows in blocks, and adding up what comes of them. */
+#include "moments/moments.h"
+#include "product/product.h"
+
+enum {
+    BLOCK_VALUES = 2560,
+    MOST_CHUNKS = 64,
+    CHUNK_WORK = 1 << 21,
+    MOST_PARTIAL_VALUES = 1 << 22, /* in all the chunks' sums */
+    WORK_FOR_EACH_SUM = 400,       /* that repays clearing a chunk's sums, and adding them to the others' */
+};
+
+int64_t fm_block_height(double width) { return 8 * (int64_t)fm_clamp(BLOCK_VALUES / 8 / (1 + width), 3, 32); }
+
+static fm_grid take_grid(int64_t rows, int64_t columns, fm_arena *arena) {
+    int64_t stride = fm_round_up(columns, FM_SUM_LANES);
+    return (fm_grid){FM_TAKE(arena, double, rows *stride), rows, columns, stride};
+}
+
+fm_status fm_view_dense_rows(const fm_matrix *X, int64_t first, int64_t count, const double *centre, fm_arena *arena,
+                             fm_block *out) {
+    bool in_place = !fm_matrix_is_sparse(X) && fm_matrix_is_packed(X, FM_FLOAT64) && X->row_stride > 0;
+    *out = (fm_block){.rows = FM_TAKE(arena, const double *, count)};
+    if (!in_place) out->buffer = take_grid(count, X->columns, arena), out->scratch = FM_TAKE(arena, double, X->columns);
+    if (arena->failed) return FM_NO_MEMORY;
+    out->step = in_place ? X->row_stride / 8 : out->buffer.stride;
+    if (!in_place) FM_TRY(fm_read_run_with_gaps(X, first, out->buffer, out->scratch, NULL));
+    fm_point_at(out->rows, in_place ? (const double *)fm_matrix_row_start(X, first) : out->buffer.values, count,
+                out->step);
+    if (!centre) return FM_OK;
+    out->buffer = take_grid(count, X->columns, arena);
+    if (arena->failed) return FM_NO_MEMORY;
+    fm_compute()->centre_rows(&(fm_grouped_rows){out->rows, count, X->columns, .centres = centre}, &out->buffer);
+    fm_point_at(out->rows, out->buffer.values, count, out->step = out->buffer.stride);
+    return FM_OK;
+}
+
+fm_status fm_view_sparse_rows(const fm_matrix *X, int64_t first, int64_t count, fm_arena *arena, fm_block *out) {
+    int64_t start = fm_matrix_index(X, X->indptr, first), stored = fm_matrix_index(X, X->indptr, first + count) - start;
+    *out = (fm_block){.sparse_rows = FM_TAKE(arena, fm_row, count),
+                      .scratch = FM_TAKE(arena, double, fm_matrix_is_packed(X, FM_FLOAT64) ? 0 : stored),
+                      FM_TAKE(arena, int32_t, X->long_indices ? stored : 0)};
+    if (arena->failed) return FM_NO_MEMORY;
+    for (int64_t i = 0, at = 0; i < count; at += out->sparse_rows[i++].length) {
+        if (X->long_indices) fm_matrix_row_columns(X, first + i, out->features + at);
+        out->sparse_rows[i] =
+            (fm_row){fm_matrix_row_values(X, first + i, fm_matrix_is_packed(X, FM_FLOAT64) ? NULL : out->scratch + at),
+                     X->long_indices ? out->features + at : (const int32_t *)X->indices + start + at,
+                     .length = (int32_t)fm_matrix_row_length(X, first + i)};
+    }
+    return FM_OK;
+}
+
+fm_status fm_blame_rows(const fm_matrix *X, int64_t first, int64_t count) {
+    for (int64_t row = first; row < first + count; row++) {
+        fm_matrix stored = {fm_matrix_row_start(X, row), X->dtype, .value_stride = X->value_stride};
+        for (int64_t k = 0, length = fm_matrix_row_length(X, row); k < length; k++) {
+            double value;
+            fm_matrix_gather(&stored, 0, &k, 1, &value);
+            if (!isfinite(value)) return FM_NOT_FINITE;
+        }
+    }
+    return FM_OVERFLOW;
+}
+
+typedef struct {
+    fm_context *context;
+    const fm_summation *job;
+    int64_t chunk_rows, stride;
+    double *sums;
+    fm_arena *scratch;
+} chunking;
+
+static fm_status add_chunk(void *state, int64_t task, int worker) {
+    const chunking *plan = state;
+    const fm_summation *job = plan->job;
+    int64_t chunk = task / job->parts, end = fm_min(job->rows, (chunk + 1) * plan->chunk_rows), blocks = 0;
+    fm_summand block = {chunk * plan->chunk_rows, .part = task % job->parts, plan->sums + chunk * plan->stride,
+                        &plan->scratch[worker]};
+    if (job->parts == 1) fm_clear(block.sums, job->size);
+    for (; block.first < end; block.first += block.count) {
+        block.count = fm_min(job->block_rows, end - block.first), block.arena->top = (fm_arena_mark){0};
+        FM_TRY(job->add(job->state, block));
+        if (++blocks % 16 == 0) FM_TRY(fm_poll(plan->context));
+    }
+    return FM_OK;
+}
+
+fm_status fm_sum_over_rows(fm_context *context, const fm_summation *job, fm_arena *arena, double **totals) {
+    double work = job->row_work * (double)job->rows, size = (double)job->size;
+    int workers = fm_plan_workers(context, work);
+    double wanted = fm_smaller(work / fm_larger(CHUNK_WORK, WORK_FOR_EACH_SUM * size), MOST_PARTIAL_VALUES / size);
+    int64_t chunks =
+        fm_power_of_two_below(fm_clamp(wanted, work > 2 * CHUNK_WORK && job->parts == 1 ? 2 : 1, MOST_CHUNKS));
+    chunking plan = {context, job, fm_round_up(fm_ceil_divide(job->rows, chunks), 8),
+                     .stride = fm_round_up(job->size, FM_SUM_LANES)};
+    chunks = fm_ceil_divide(job->rows, plan.chunk_rows);
+    *totals = plan.sums = FM_TAKE(arena, double, chunks *plan.stride), plan.scratch = fm_arena_spawn(arena, workers);
+    if (arena->failed) return FM_NO_MEMORY;
+    if (job->parts > 1) fm_clear(plan.sums, chunks * plan.stride);
+    FM_TRY(fm_deal_out(context, workers, chunks * job->parts, add_chunk, &plan));
+    for (int64_t chunk = 1; chunk < chunks; chunk++)
+        fm_compute()->row_add(&(fm_row){plan.sums + chunk * plan.stride, .length = (int32_t)job->size}, 1, plan.sums);
+    return FM_OK;
+}

@@ -1,0 +1,107 @@
+#include "neighbours/index.h"
+
+enum { SAMPLED_ROWS = 15, PACKING_WORK = 60 };
+
+double fm_prepare_row(const fm_index *index, const double *values, double sign, float *out) {
+    double size =
+        fm_compute()->convert_doubles(values, index->centre, sign * index->scale, index->points.columns, out) / 2;
+    if (!fm_is_manhattan(index)) return size;
+    size = 0;
+    for (int64_t j = 0; j < index->points.columns; j++) size += fabsf(out[j]);
+    return size;
+}
+
+/* The centre is the median of a few rows, which outliers do not move, and the scale is from their spread. */
+static void choose_frame(fm_index *index, fm_arena *scratch) {
+    int64_t features = index->points.columns, count = fm_min(SAMPLED_ROWS, index->points.rows);
+    double *sample = FM_TAKE(scratch, double, count *features), spread = 0, size = 0;
+    if (!sample) return;
+    for (int64_t i = 0; i < count; i++)
+        fm_matrix_gather(&index->points, i * index->points.rows / count, NULL, features, sample + i * features);
+    for (int64_t j = 0; j < features; j++) {
+        double sorted[SAMPLED_ROWS];
+        for (int64_t i = 0; i < count; i++) {
+            double rising = sample[i * features + j];
+            for (int64_t k = 0; k < i; k++) {
+                double lower = fm_smaller(sorted[k], rising);
+                rising = fm_larger(sorted[k], rising), sorted[k] = lower;
+            }
+            sorted[i] = rising;
+        }
+        index->centre[j] = sorted[count / 2], spread = fm_larger(spread, sorted[count - 1] / 2 - *sorted / 2);
+        size = fm_larger(size, fabs(*sorted));
+    }
+    if (!index->metric.is_cosine && spread + size > 0)
+        index->scale = ldexp(1, (int)fm_clamp(-ilogb(spread > 0 ? spread : size), -1000, 1000));
+}
+
+typedef struct {
+    fm_index *index;
+    fm_arena *scratch;
+} packing;
+
+static fm_status pack_panel(void *state, int64_t panel, int worker) {
+    const packing *job = state;
+    const fm_index *index = job->index;
+    fm_arena *arena = &job->scratch[worker];
+    arena->top = (fm_arena_mark){0};
+    int64_t features = index->points.columns, first = panel * FM_PANEL,
+            count = fm_min(FM_PANEL, index->points.rows - first);
+    float *rows = FM_TAKE(arena, float, count *features), *out = fm_panel_at(index, first),
+          *sizes = out + features * FM_PANEL;
+    double *scratch = FM_TAKE(arena, double, features);
+    if (arena->failed) return FM_NO_MEMORY;
+    for (int64_t i = 0; i < FM_PANEL; i++) sizes[i] = INFINITY;
+    for (int64_t i = 0; i < count; i++) {
+        double size =
+            fm_prepare_row(index, fm_matrix_row_values(&index->points, first + i, scratch), 1, rows + i * features);
+        sizes[i] = (float)(size * (!fm_is_manhattan(index) - index->doubt));
+        if (!(size < FM_LARGEST_SIZE))
+            fm_clear(rows + i * features, features), sizes[i] = -INFINITY; /* is always measured */
+    }
+    const float *starts[FM_PANEL];
+    fm_pack_panel(fm_point_at(starts, rows, count, features), count, features, out);
+    return FM_OK;
+}
+
+static fm_status pack_points(fm_context *context, fm_index *index, fm_arena *scratch) {
+    const fm_matrix *points = &index->points;
+    int workers = fm_plan_workers(context, PACKING_WORK * fm_matrix_stored(points));
+    index->doubt = (double)(points->columns + 8) * 2 * FLT_EPSILON;
+    index->slack = index->metric.power > 2 ? pow((double)points->columns, 1 - 2 / index->metric.power) : 1;
+    index->centre = FM_TAKE(&index->arena, double, points->columns);
+    index->panels = FM_TAKE(&index->arena, float, fm_round_up(points->rows, FM_PANEL) * (points->columns + 1));
+    if (index->arena.failed) return FM_NO_MEMORY;
+    choose_frame(index, scratch);
+    packing job = {index, fm_arena_spawn(scratch, workers)};
+    return scratch->failed ? FM_NO_MEMORY
+                           : fm_deal_out(context, workers, fm_ceil_divide(points->rows, FM_PANEL), pack_panel, &job);
+}
+
+static fm_status measure_sparse_points(fm_index *index, fm_arena *scratch) {
+    const fm_matrix *points = &index->points;
+    double *room = FM_TAKE(scratch, double, points->columns);
+    index->doubt = (double)(points->columns + 8) * 2 * DBL_EPSILON;
+    if (!(index->sparse_sizes = FM_TAKE_ZEROED(&index->arena, double, points->rows)) || !room) return FM_NO_MEMORY;
+    for (int64_t i = 0; i < points->rows; i++) {
+        const double *values = fm_matrix_row_values(points, i, room);
+        for (int64_t k = 0; k < fm_matrix_row_length(points, i); k++)
+            index->sparse_sizes[i] += values[k] * values[k] * (1 - index->doubt) / 2;
+    }
+    return FM_OK;
+}
+
+fm_status fm_index_new(fm_context *context, const fm_matrix *points, const fm_matrix *transposed, fm_metric metric,
+                       fm_index **out) {
+    fm_arena arena = {0}, scratch = {0};
+    fm_index *index = *out = FM_TAKE(&arena, fm_index, 1);
+    if (!index) return FM_NO_MEMORY;
+    *index = (fm_index){arena, *points, transposed ? *transposed : *points, metric, .scale = 1};
+    fm_status status = transposed ? measure_sparse_points(index, &scratch) : pack_points(context, index, &scratch);
+    fm_arena_free(&scratch);
+    return status;
+}
+
+void fm_index_free(fm_index *index) {
+    if (index) fm_arena_free(&(fm_arena[]){index->arena}[0]); /* a copy, because the index is inside it */
+}
