@@ -36,7 +36,7 @@ bench: .venv/has-bench
 	"$(BIN)/asv" machine --yes
 	"$(BIN)/asv" run --bench '$(BENCH)' --show-stderr 'HEAD^!'
 
-RACE ?= svm/ row/ linear/ mlp/ cnn/ image/ gp/ frozen tree/ boost/ walk
+RACE ?= svm/ row/ linear/ mlp/ cnn/ image/ gp/ frozen tree/ boost/ walk classic/ small/ large/
 race: setup .venv/has-bench .venv/peers/ready
 	"$(BIN)/python" -m benchmarks.race $(RACE)
 

@@ -11,7 +11,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from .datasets import Matrix
@@ -29,6 +29,17 @@ class DualSolution:
 
     support: np.ndarray
     coefficients: np.ndarray
+
+
+def logistic_gap(X: Matrix, y: np.ndarray, coefficients: np.ndarray, intercepts: np.ndarray) -> float:
+    """Return the largest part of the mean loss's gradient at C = 1, which is what `tol` bounds."""
+    weights = np.asarray(coefficients, np.float64).reshape(-1, X.shape[1]).T
+    scores = X @ weights + np.ravel(intercepts)
+    has_two = weights.shape[1] == 1
+    deltas = (special.expit(scores) if has_two else special.softmax(scores, axis=1)) - (
+        y[:, None] == np.arange(weights.shape[1]) + has_two
+    )
+    return float(max(abs(X.T @ deltas + weights).max(), abs(deltas.sum(axis=0)).max()) / len(y))
 
 
 def scale_gamma(X: Matrix) -> float:

@@ -62,12 +62,27 @@ class Fit(Trial):
         return outcome
 
     def kkt_gap(self, outcome: Model) -> float | None:
+        if self.workload.is_logistic:
+            return kkt.logistic_gap(self.data.X_train, self.data.y_train, outcome.coef_, outcome.intercept_)
         if self.workload.estimator not in kkt.FORMULATIONS:
             return None
         solution = self.contender.dual_solution(outcome)
         return kkt.kkt_gap(
             self.workload.estimator, self.workload.params, self.data.X_train, self.data.y_train, solution
         )
+
+
+class FitAndPredict(Fit):
+    """Times a fit and a prediction of the held-out rows, for models that may leave their work to either."""
+
+    def __init__(self, workload: Workload, contender: Contender, data: Dataset) -> None:
+        super().__init__(workload, contender, data)
+        self.call = self.both
+
+    def both(self) -> Model:
+        model = self.fit()
+        self.contender.predictor(model, self.data)(self.data.X_test)
+        return model
 
 
 class Predict(Trial):
@@ -174,6 +189,7 @@ class UpdateLoop(Fit):
 
 TASKS: dict[str, type[Trial]] = {
     "fit": Fit,
+    "fit-predict": FitAndPredict,
     "predict": Predict,
     "predict-row": PredictRow,
     "predict-scaled": PredictScaled,

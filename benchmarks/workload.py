@@ -37,6 +37,10 @@ class Workload:
         return self.estimator.startswith("gaussian_process.")
 
     @property
+    def is_logistic(self) -> bool:
+        return self.estimator == "linear_model.LogisticRegression"
+
+    @property
     def has_trees(self) -> bool:
         return self.estimator.startswith(("tree.", "ensemble."))
 

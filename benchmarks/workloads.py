@@ -86,6 +86,30 @@ WALKS = [
     for each in TREES
 ]
 
+LOGISTIC, LASSO, PATIENT = "linear_model.LogisticRegression", "linear_model.Lasso", {"max_iter": 1000}
+KNN_CLASSIFIER, KNN_REGRESSOR = "neighbors.KNeighborsClassifier", "neighbors.KNeighborsRegressor"
+
+# Each is fitted on 500 rows and on 500,000, and predicts one row.
+BASELINES = (
+    Workload("least-squares", "plane", 500, "linear_model.LinearRegression", metric="r2"),
+    Workload("ridge", "plane", 500, "linear_model.Ridge", metric="r2"),
+    Workload("ridge-search", "plane", 500, "linear_model.RidgeCV", metric="r2"),
+    Workload("elastic-net", "plane", 500, "linear_model.ElasticNet", {"alpha": 0.01}, metric="r2"),
+    Workload("lasso-search", "plane", 500, "linear_model.LassoCV", metric="r2"),
+    Workload("logistic", "overlapping", 500, LOGISTIC),
+    Workload("perceptron", "separated", 500, "linear_model.Perceptron"),
+    Workload("lda", "overlapping", 500, "discriminant_analysis.LinearDiscriminantAnalysis"),
+    Workload("gaussian-nb", "overlapping", 500, "naive_bayes.GaussianNB"),
+    Workload("multinomial-nb", "counts", 500, "naive_bayes.MultinomialNB"),
+    Workload("bernoulli-nb", "counts", 500, "naive_bayes.BernoulliNB"),
+    Workload("categorical-nb", "counts", 500, "naive_bayes.CategoricalNB", {"min_categories": 20}),
+)
+SIZED_BASELINES = [
+    replace(each, name=f"{group}/{each.name}", n_train=rows, task=task)
+    for group, rows, task in (("small", 500, "fit"), ("large", 500_000, "fit"), ("baseline-row", 500, "predict-row"))
+    for each in BASELINES
+]
+
 WORKLOADS = (
     Workload("svm/fit-letter", "letter", 16_000, "svm.SVC", C10),
     Workload("svm/fit-adult", "adult", 27_000, "svm.SVC"),
@@ -169,6 +193,23 @@ WORKLOADS = (
     Workload("tree/extra-letter", "letter", 16_000, "ensemble.ExtraTreesClassifier", SEEDED),
     Workload("boost/stumps-bio", "bio", 20_000, BOOST_CLASSIFIER, SEEDED),
     *WALKS,
+    Workload("classic/logistic-bio", "bio", 141_751, LOGISTIC, PATIENT),
+    Workload("classic/logistic-letter", "letter", 16_000, LOGISTIC, PATIENT),
+    Workload("classic/logistic-adult", "adult", 27_000, LOGISTIC, PATIENT),
+    Workload("classic/logistic-fashion", "fashion", 5000, LOGISTIC, PATIENT),
+    Workload("classic/logistic-text", "text", 100_000, LOGISTIC, PATIENT),
+    Workload("classic/lasso-california", "california", 16_640, LASSO, {"alpha": 0.01}, metric="r2"),
+    Workload("classic/lasso-bio", "bio", 141_751, LASSO, {"alpha": 0.001}, metric="r2"),
+    Workload("classic/lasso-wide", "wide-plane", 1000, LASSO, {"alpha": 0.01}, metric="r2"),
+    Workload("classic/lasso-text", "text-ratings", 20_000, LASSO, {"alpha": 1e-4}, metric="r2"),
+    Workload("classic/knn-letter", "letter", 16_000, KNN_CLASSIFIER, task="predict"),
+    Workload("classic/knn-fashion", "fashion", 10_000, KNN_CLASSIFIER, task="predict"),
+    Workload("classic/knn-california", "california", 16_640, KNN_REGRESSOR, task="fit-predict", metric="r2"),
+    Workload("classic/knn-text", "text", 10_000, KNN_CLASSIFIER, task="predict"),
+    *SIZED_BASELINES,
+    Workload("small/knn", "clusters", 500, KNN_CLASSIFIER, task="fit-predict"),
+    Workload("large/knn", "clusters", 500_000, KNN_CLASSIFIER, task="fit-predict"),
+    Workload("baseline-row/knn", "letter", 16_000, KNN_CLASSIFIER, task="predict-row"),
     # One row through a scaler and a model, and then a batch.
     Workload("frozen/mlp-letter", "letter", 16_000, MLP_CLASSIFIER, SMALL_MLP, task=ROW_SCALED),
     Workload("frozen/mlp-fashion", "fashion", 10_000, MLP_CLASSIFIER, WIDE_MLP, task=ROW_SCALED),
@@ -197,6 +238,8 @@ WORKLOADS = (
     Workload("quick/cnn-fit", "digit-images", None, CNN_CLASSIFIER, QUICK_CNN),
     Workload("quick/forest-fit", "overlapping", 5000, FOREST_CLASSIFIER, SEEDED),
     Workload("quick/forest-row", "overlapping", 5000, FOREST_CLASSIFIER, SEEDED, task="predict-row"),
+    Workload("quick/logistic", "overlapping", 50_000, LOGISTIC),
+    Workload("quick/knn", "overlapping", 10_000, KNN_CLASSIFIER, task="predict"),
     Workload("quick/gp-fit", "friedman", 300, GP_REGRESSOR, RBF_10, metric="r2"),
     Workload("quick/gp-row", "friedman", 300, GP_REGRESSOR, FIXED_10, task="predict-row-std", metric="r2"),
 )

@@ -14,5 +14,5 @@ def serial_blas() -> AbstractContextManager[object]:
 
 
 def serial_blas_for(size: int, largest: float = 1500) -> AbstractContextManager[object]:
-    """For matrices of that order. The BLAS keeps small ones on one thread by itself, and large ones repay its threads."""
+    """For matrices of that order. It keeps small ones on one thread by itself, and large ones repay its threads."""
     return serial_blas() if 32 < size < largest else nullcontext()

@@ -69,7 +69,7 @@ for_each_precision = files(
   'svm/machine.c',
 )
 
-for_floats = files('neighbours/index.c', 'neighbours/panels.c', 'neighbours/postings.c', 'neighbours/search.c')
+for_floats = files('neighbours/index.c', 'neighbours/measure.c', 'neighbours/panels.c', 'neighbours/partition.c', 'neighbours/postings.c', 'neighbours/search.c')
 
 built_once = runtime + files(
   'covariance/diagonal.c',

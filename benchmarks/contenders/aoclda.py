@@ -24,6 +24,11 @@ class Aoclda(Contender):
     orders = ("C", "F")
     bins_features = False
 
+    def estimator_class(self, path: str) -> type:
+        """Where it has classes with scikit-learn's interface, those set it up to solve the same problem."""
+        family, _, name = path.partition(".")
+        return super().estimator_class(f"sklearn._{family}.{name}" if family in ("linear_model", "neighbors") else path)
+
     def adapt(self, data: Dataset) -> Dataset:
         if data.is_sparse:
             raise NotEnteredError("aoclda takes no sparse input")
@@ -37,7 +42,7 @@ class Aoclda(Contender):
             svc = self.estimator_class("svm.SVC")
             return partial(_search, partial(svc, **best_settings(svc)), **workload.params)
         estimator = self.estimator_class(workload.estimator)
-        params = best_settings(estimator) | workload.params
+        params = (best_settings(estimator) if workload.estimator.startswith("svm.") else {}) | workload.params
         if workload.estimator.startswith("svm.") and "gamma" not in params:
             # The others work out gamma="scale" while they are timed, so aoclda's user does too.
             return lambda X, y: estimator(gamma=scale_gamma(X), **params).fit(X, y)

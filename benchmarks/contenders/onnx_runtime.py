@@ -47,6 +47,8 @@ class OnnxRuntime(ScikitLearn):
     def trainer(self, workload: Workload) -> Trainer:
         if not workload.task.startswith("predict"):
             raise NotEnteredError("ONNX Runtime only predicts")
+        if workload.group in ("classic", "baseline-row"):
+            raise NotEnteredError("ONNX Runtime is no peer of the baselines")
         if workload.is_gaussian_process and workload.group != "frozen":
             raise NotEnteredError("ONNX Runtime races only a Gaussian process's mean")
         return partial(_train_and_export, workload) if workload.is_convolutional else super().trainer(workload)

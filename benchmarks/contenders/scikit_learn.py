@@ -29,7 +29,7 @@ class ScikitLearn(Contender):
             return self._grid_search(**workload.params)
         estimator = self.estimator_class(workload.estimator)
         params = best_settings(estimator) | workload.params
-        if workload.has_trees and workload.task == "predict-row":  # for which joblib's threads only cost time
+        if workload.task == "predict-row":  # for which joblib's threads only cost time
             return lambda X, y: _on_one_thread(estimator(**params).fit(X, y))
         return lambda X, y: estimator(**params).fit(X, y)
 

@@ -65,6 +65,22 @@ def _friedman(n_rows: int) -> Rows:
     return scale(X), scale(y)
 
 
+def _plane(n_rows: int, n_features: int) -> Rows:
+    """Correlated features, of which 15 give the target."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n_rows, n_features)) + rng.standard_normal((n_rows, 5)) @ rng.normal(
+        0, 0.4, (5, n_features)
+    )
+    return X, scale(X[:, :15] @ rng.standard_normal(15) + rng.standard_normal(n_rows))
+
+
+def _counts(n_rows: int) -> Rows:
+    """Small whole numbers, whose means depend on one of four classes."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(4, size=n_rows)
+    return rng.poisson(rng.uniform(0.3, 2, (4, 20))[y]).astype(np.float64), y
+
+
 def _text(n_rows: int, n_topics: int) -> Rows:
     """Tf-idf of documents whose words follow Zipf's law; each topic ranks the vocabulary in its own way."""
     rng = np.random.default_rng(0)
@@ -98,6 +114,9 @@ SOURCES: dict[str, Callable[[int], Rows]] = {
     "clusters-four": partial(_clusters, n_classes=4),
     "separated": _separated,
     "friedman": _friedman,
+    "plane": partial(_plane, n_features=20),
+    "wide-plane": partial(_plane, n_features=5000),
+    "counts": _counts,
     "text": partial(_text, n_topics=2),
     "text-topics": partial(_text, n_topics=20),
     "text-ratings": _text_ratings,

@@ -18,7 +18,7 @@ SEEDED_ERROR_FACTOR = 1.4
 CONVOLUTIONAL_ERROR_MARGIN = 0.05
 # A KKT gap is clearly worse when it is ten times the usual `tol`, and ten times the best.
 GAP_FACTOR = 10
-USUAL_TOLERANCE = 1e-3
+USUAL_TOLERANCE, LOGISTIC_TOLERANCE = 1e-3, 1e-4
 # A log marginal likelihood is clearly worse when it is this far below the best. On a flat ridge, sound optimisers
 # stop up to half as far apart.
 LIKELIHOOD_MARGIN = 1.0
@@ -40,9 +40,10 @@ class Standings:
             error_factor, margin = 1, LIKELIHOOD_MARGIN
         best_error = min((1 - result.quality for result in results.values()), default=0)
         best_gap = min((result.kkt_gap for result in results.values() if result.kkt_gap is not None), default=0)
+        tolerance = LOGISTIC_TOLERANCE if workload.is_logistic else USUAL_TOLERANCE
 
         def is_good(result: Result) -> bool:
-            converged = result.kkt_gap is None or result.kkt_gap <= GAP_FACTOR * max(best_gap, USUAL_TOLERANCE)
+            converged = result.kkt_gap is None or result.kkt_gap <= GAP_FACTOR * max(best_gap, tolerance)
             return converged and 1 - result.quality <= error_factor * best_error + margin
 
         clearly_worse = frozenset(entry for entry, result in results.items() if not is_good(result))

@@ -1,6 +1,7 @@
 """Estimators that predict through the same description of their model that a frozen predictor has."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,12 @@ class Answers(dict[tuple[str, np.dtype[Any]], Callable[[Data, None], Any]]):
     """The call into the core for each method and dtype of X, made when it is first needed."""
 
     def __init__(self, model: Model, n_jobs: int | None) -> None:
-        model.open()
-        self.model, self._n_jobs = model, n_jobs
+        self._described, self._n_jobs = model, n_jobs
+
+    @cached_property
+    def model(self) -> Model:
+        self._described.open()
+        return self._described
 
     def __missing__(self, key: tuple[str, np.dtype[Any]]) -> Callable[[Data, None], Any]:
         return self.setdefault(key, Methods([], self.model, None, self._n_jobs).build(*key).run)

@@ -7,10 +7,13 @@ from numpy.typing import ArrayLike, NDArray
 from fastml._covariance import Term
 from fastml._engine import Arrays, Direction, Examples, LayerSpec, Readout, Reals, Shape, Training, Vector
 from fastml._predictors import Packed
-from fastml._types import Floats, Indices, Matrix
+from fastml._types import Floats, Indices
+from fastml._types import Matrix as Rows
 from fastml.ensemble._boosting import Boosting
 from fastml.frozen._model import Output
 from fastml.frozen._steps import Step
+from fastml.linear_model._descent import Quadratic, Stopping
+from fastml.linear_model._epochs import Settings as OnlineSettings
 from fastml.ops._smo import Settings
 from fastml.svm._linear import LinearSettings
 from fastml.tree._settings import Settings as TreeSettings
@@ -35,6 +38,9 @@ class Job:
     def out_of_time(self) -> bool: ...
     def quietly(self) -> Job: ...
 
+class Matrix:
+    def __init__(self, X: Rows) -> None: ...
+
 def matmul(a: ArrayLike, b: ArrayLike, n_jobs: int | None) -> NDArray[Any]: ...
 
 class Triangle:
@@ -57,7 +63,7 @@ class Triangle:
 
 class Samples:
     def __init__(
-        self, sources: tuple[Matrix, ...], function: Callable[[Indices, Indices], Floats] | None = None
+        self, sources: tuple[Rows, ...], function: Callable[[Indices, Indices], Floats] | None = None
     ) -> None: ...
 
 class Kernel:
@@ -65,7 +71,7 @@ class Kernel:
     def scaled(self, factors: Floats) -> Kernel: ...
 
 def gram(job: Job, kernel: Kernel, left: Samples, right: Samples | None) -> Floats: ...
-def pooled_variance(job: Job, X: Matrix, rows: Indices, weights: Floats) -> float: ...
+def pooled_variance(job: Job, X: Rows, rows: Indices, weights: Floats) -> float: ...
 def fill_triangle(job: Job, kernel: Kernel, samples: Samples, out: Triangle) -> Triangle: ...
 def kernel_diagonal(job: Job, kernel: Kernel, samples: Samples, noisy: bool) -> Floats: ...
 def symmetric_gradient(
@@ -122,7 +128,7 @@ class SvmPredictor:
 def linear_train(
     job: Job,
     settings: LinearSettings,
-    X: Matrix,
+    X: Rows,
     costs: Floats,
     targets: Floats,
     class_factors: Floats,
@@ -146,7 +152,7 @@ class Network:
     def write(self, name: Vector, arrays: Arrays) -> None: ...
     def read(self, name: Vector, out: Arrays | None = None) -> Arrays: ...
     def predict(
-        self, X: Matrix, readout: Readout, n_jobs: int | None, scale: float = 1, rows: Indices | None = None
+        self, X: Rows, readout: Readout, n_jobs: int | None, scale: float = 1, rows: Indices | None = None
     ) -> NDArray[Any]: ...
 
 class Trainer(Network):
@@ -182,14 +188,14 @@ class Forest:
         votes: bool,
         categories: Sequence[Floats] = (),
     ) -> None: ...
-    def predict(self, X: Matrix, output: int, n_jobs: int | None) -> NDArray[Any]: ...
-    def trace(self, X: Matrix) -> NDArray[np.void]: ...
+    def predict(self, X: Rows, output: int, n_jobs: int | None) -> NDArray[Any]: ...
+    def trace(self, X: Rows) -> NDArray[np.void]: ...
 
 class TreeGrower:
     def __init__(
         self,
         job: Job,
-        X: Matrix,
+        X: Rows,
         categorical: NDArray[np.uint8],
         shape: tuple[int, int, int],
         y: Floats,
@@ -203,19 +209,99 @@ class TreeGrower:
         draws: int = 0,
         balances: bool = False,
         boosting: Boosting | None = None,
-        X: Matrix | None = None,
+        X: Rows | None = None,
     ) -> tuple[list[Any], NDArray[np.void]]: ...
     def score_columns(self) -> tuple[float, Floats, Floats, Floats]: ...
 
 def draw_sample(seed: int, weights: Floats, draws: int) -> Indices: ...
 def boost_once(boosting: Boosting, predicted: NDArray[Any]) -> tuple[float, float, int]: ...
+def sum_groups(
+    job: Job,
+    X: Rows | Matrix,
+    weights: Floats | None,
+    groups: Indices | None,
+    count: int,
+    centres: Floats | None = None,
+    squares: bool = False,
+    threshold: float | None = None,
+) -> tuple[Floats, Any, bool]: ...
+def scatter(
+    job: Job,
+    X: Rows | Matrix,
+    weights: Floats | None,
+    centres: Floats,
+    groups: Indices | None = None,
+    extras: Floats | None = None,
+) -> Floats: ...
+def find_moments(
+    job: Job, X: Rows | Matrix, weights: Floats | None, extras: Floats | None = None
+) -> tuple[Floats, Floats, float]: ...
+
+class Scorer:
+    features: int
+    def __init__(
+        self,
+        weights: NDArray[Any],
+        intercepts: NDArray[Any] | None = None,
+        centres: Floats | None = None,
+        terms: int = 0,
+        scales: Floats | None = None,
+        table: Indices | None = None,
+        threshold: float = 0,
+        link: int = 0,
+        gives_floats: bool = False,
+        is_two_sided: bool = False,
+    ) -> None: ...
+    def score(self, job: Job, X: Rows | Matrix, output: int = 0) -> NDArray[Any]: ...
+
+def invert_link(link: int, values: Floats) -> Floats: ...
+
+class Objective:
+    def __init__(
+        self,
+        X: Rows | Matrix,
+        weights: Floats,
+        outputs: int,
+        centre: Floats | None = None,
+        labels: Indices | None = None,
+        targets: Floats | None = None,
+    ) -> None: ...
+    def evaluate(
+        self, job: Job, parameters: Floats, deltas: Floats | None = None, curvatures: Floats | None = None
+    ) -> tuple[float, Floats]: ...
+
+def lasso_path(
+    job: Job, problem: Quadratic, penalties: list[tuple[float, float]], settings: Stopping, start: Floats
+) -> tuple[Floats, NDArray[np.void]]: ...
+
+ONLINE_UNIT: np.dtype[np.void]
+
+def online_epoch(
+    job: Job,
+    settings: OnlineSettings,
+    X: Matrix,
+    rows: Indices,
+    labels: Indices,
+    weights: Floats,
+    units: NDArray[np.void],
+    parameters: Floats,
+) -> None: ...
+
+class NeighbourIndex:
+    def __init__(
+        self, points: Rows | None = None, power: float = 2, is_cosine: bool = False, n_jobs: int | None = None
+    ) -> None: ...
+    def nearest(self, X: Rows, count: int, first_point: int, n_jobs: int | None) -> tuple[Floats, Indices]: ...
+    def within(
+        self, X: Rows, radius: float, first_point: int, n_jobs: int | None
+    ) -> tuple[Floats, Indices, Indices]: ...
 
 STEP_PADDING: int
 
 class Part:
     inputs: list[int]
     def __init__(
-        self, predictor: SvmPredictor | Network | Forest | Posterior, asked: int, input_scale: float = 1
+        self, predictor: SvmPredictor | Network | Forest | Scorer | Posterior, asked: int, input_scale: float = 1
     ) -> None: ...
 
 class Method:
@@ -229,7 +315,7 @@ class Method:
         n_jobs: int | None,
         takes_gaps: bool,
     ) -> None: ...
-    def run(self, X: Matrix, out: object) -> Any: ...
+    def run(self, X: Rows, out: object) -> Any: ...
 
 class EntryPoint:
     def __init__(self, method: Method, example: NDArray[Any], labels: Floats | None) -> None: ...

@@ -25,7 +25,7 @@ class TreeShape(NamedTuple):
 
 
 class ForestPredictor:
-    """`labels` has each output's classes, and is empty for regression. With `categories`, rows hold those, not codes."""
+    """`labels` has each output's classes, and is empty for regression. With `categories`, rows hold no codes."""
 
     def __init__(
         self,

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fastml._core import native
-from fastml._moments import centred_rows, group_moments
+from fastml._moments import centred_rows
 from fastml._types import Floats, Indices
 from fastml.linear_model._log_loss import LogLoss, Point
 
@@ -90,9 +90,9 @@ def _shared(loss: LogLoss, point: Point) -> Callable[[Floats], Floats]:
 
 
 def _diagonal(loss: LogLoss, point: Point) -> Callable[[Floats], Floats]:
-    (total,), (means,), (variances,) = group_moments(loss.job, loss.X, point.curvatures)
-    share = total / loss.outputs
-    diagonal = np.append(share * (variances + (means - loss.means) ** 2) + loss.l2, share)[:, None]
+    """As if all rows had the mean curvature, which saves a pass."""
+    share = point.curvatures.sum() / loss.outputs
+    diagonal = np.append(share * loss.spreads + loss.l2, share)[:, None]
     scales = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
     return lambda gradient: gradient * scales
 
@@ -114,4 +114,4 @@ def kinds_for(loss: LogLoss) -> list[Kind]:
 
     whole = [Kind(_whole, cost((features + 1) * outputs), True)] * ((features + 1) * outputs <= MOST_PARAMETERS)
     shared = [Kind(_shared, cost(features + 1))] * (outputs > 1 and features < MOST_PARAMETERS)
-    return [*whole, *shared, Kind(_diagonal, 1)]
+    return [*whole, *shared, Kind(_diagonal, 0)]

@@ -76,7 +76,7 @@ class Descent:
         positive: bool,
         start: Floats | None = None,
     ) -> tuple[Floats, NDArray[Any], float]:
-        """scikit-learn's objective and stopping rule. The solutions, their reports, and the worst gap over its limit."""
+        """scikit-learn's objective and stopping rule. The solutions, reports, and the worst gap over its limit."""
         quadratic = self.targets[target]
         penalties = [(alpha * l1_ratio, alpha * (1 - l1_ratio)) for alpha in (self.weight * alphas).tolist()]
         limit = max(tol, 1e-14) * quadratic.target_squares

@@ -97,8 +97,11 @@ class Diagnosis:
                     for name, row in zip(self.names, rows, strict=True)
                 ),
                 f"R^2 {of(self.r_squared):.4f}, adjusted {of(self.adjusted_r_squared):.4f}; "
-                f"F({self.model_degrees_of_freedom}, {self.residual_degrees_of_freedom}) {of(self.f_statistic):.5g}, p {of(self.f_p_value):.3g}",
-                f"Residual standard error {of(self.residual_standard_error):.5g}; Durbin-Watson {of(self.durbin_watson):.3f}",
+                f"F({self.model_degrees_of_freedom}, {self.residual_degrees_of_freedom}) "
+                f"{of(self.f_statistic):.5g}, "
+                f"p {of(self.f_p_value):.3g}",
+                f"Residual standard error {of(self.residual_standard_error):.5g}; "
+                f"Durbin-Watson {of(self.durbin_watson):.3f}",
             ]
         )
 

@@ -19,7 +19,7 @@ from fastml._base import (
 )
 from fastml._core import native
 from fastml._parameters import AT_LEAST_ONE, BOOLEAN, CLASS_WEIGHT, NON_NEGATIVE, NONE, RANDOM_STATE, RUN_RULES, Rule
-from fastml._samples import all_finite, check_finite, densified
+from fastml._samples import all_finite, check_finite, densified, with_rows_together
 from fastml._types import ClassWeight, Data, Floats, Indices, Matrix, Seed
 from fastml._weights import check_sample_weight, class_weights
 
@@ -125,7 +125,7 @@ class OnlineClassifier(TakesSparse, LinearClassifier, Sparsifies):
             raise ValueError("The number of classes has to be greater than one; got 1 class")
         weights, random = check_sample_weight(sample_weight, len(labels)), check_random_state(self.random_state)
         self._store(classes_=known, t_=self.t_ if goes_on else 1.0)
-        lesson = Lesson(job, X, labels, weights, weights.nonzero()[0], labels[:0])
+        lesson = Lesson(job, with_rows_together(X), labels, weights, weights.nonzero()[0], labels[:0])
         if not is_partial:
             lesson = self._hold_out(lesson, random)
         if len(lesson.rows) < len(labels):

@@ -4,9 +4,10 @@ The scatter matrix settles the directions in which the scaled columns vary well.
 themselves, where rounding has not been squared.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg
 from scipy.linalg import lapack
 
@@ -18,8 +19,8 @@ from fastml._types import Floats, Matrix
 from fastml.linear_model._problem import Fit, Problem
 
 _EPSILON = float(np.finfo(np.float64).eps)
-# The normal equations lose digits in proportion to a column's variance inflation. Up to the first they need no help, and
-# up to the second one correction from the residuals is enough.
+# The normal equations lose digits in proportion to a column's variance inflation. Up to the first they need no help,
+# and up to the second one correction from the residuals is enough.
 _HARMLESS_INFLATION, _CORRECTABLE_INFLATION = 1e3, 1e6
 _BLOCK_VALUES = 1 << 17
 
@@ -47,23 +48,25 @@ def leverage(job: native.Job, X: Matrix, whitener: Floats, means: Floats) -> Flo
     return squares
 
 
-def _split_directions(correlations: Floats) -> tuple[Floats, Floats, float]:
-    """A whitener of the strong directions, the weak ones, and the greatest inflation."""
-    if not correlations.size:
-        return correlations, correlations, 1
-    factor, failed = lapack.dpotrf(correlations)
-    if not failed:
+def _split_directions(scatter: Floats, varies: NDArray[np.bool_]) -> tuple[Floats, Floats | None, float]:
+    """A whitener of the strong directions, any weak ones, and the greatest inflation."""
+    factor, failed = lapack.dpotrf(scatter)
+    if not failed and varies.all():
         whitener = lapack.dtrtri(factor, overwrite_c=True)[0]
-        if (inflation := np.einsum("ij,ij->i", whitener, whitener).max()) < _CORRECTABLE_INFLATION:
-            return whitener, whitener[:, :0], inflation
-    values, vectors = np.linalg.eigh(correlations)
-    strong = values * _CORRECTABLE_INFLATION > 1
-    return vectors[:, strong] / np.sqrt(values[strong]), vectors[:, ~strong], np.inf
+        if (inflation := ((whitener * whitener).sum(axis=1) * scatter.diagonal()).max()) < _CORRECTABLE_INFLATION:
+            return whitener, None, inflation
+    scales = scatter.diagonal()[varies, None] ** -0.5
+    values, vectors = np.linalg.eigh(scatter[np.ix_(varies, varies)] * scales * scales.T)
+    directions, strong = np.zeros((len(scatter), len(values))), values * _CORRECTABLE_INFLATION > 1
+    directions[varies] = vectors * scales
+    return directions[:, strong] / np.sqrt(values[strong]), directions[:, ~strong], np.inf
 
 
 def residuals_of(problem: Problem, fit: Fit) -> tuple[Floats, Floats]:
-    """The errors times the roots of their weights, and the gradient of half their squares. Columns beyond the targets aim
-    at zero."""
+    """The errors times the roots of their weights, and the gradient of half their squares.
+
+    Columns beyond the targets aim at zero.
+    """
     weights, outputs = problem.all_weights(), fit.coefficients.shape[1]
     is_dense = isinstance(problem.X, np.ndarray)
     intercepts = np.zeros(outputs) if is_dense else -fit.x_means @ fit.coefficients
@@ -93,7 +96,7 @@ def _refined(problem: Problem, rough: Solution, weak: Floats, noise: Floats) -> 
             break
     else:
         count = null.shape[1]
-        triangle = np.linalg.qr(np.roll(errors, count, axis=1), mode="r")
+        triangle: Any = np.linalg.qr(np.roll(errors, count, axis=1), mode="r")
         left, lengths, right = np.linalg.svd(triangle[:count, :count])
         turned = null @ right.T
         real = lengths**2 > noise**2 @ turned**2
@@ -112,21 +115,17 @@ def _refined(problem: Problem, rough: Solution, weak: Floats, noise: Floats) -> 
 def _solve_tall(problem: Problem) -> Solution:
     means, scatter, weight = problem.moments()
     features = problem.X.shape[1]
-    lengths, offsets = np.sqrt(scatter.diagonal()[:features]), abs(means[:features]) * weight**0.5
-    varies = lengths > 4 * _EPSILON * offsets
-    kept = slice(features) if varies.all() else varies.nonzero()[0]
-    scales = 1 / lengths[kept, None]
-    *directions, inflation = _split_directions(scatter[kept][:, kept] * scales * scales.T)
-    whitener, weak = (np.zeros((features, each.shape[1])) for each in directions)
-    whitener[kept], weak[kept] = (each * scales for each in directions)
-    explained, target_squares = whitener.T @ scatter[:features, features:], scatter.diagonal()[features:]
-    residual_squares = target_squares - (explained**2).sum(axis=0)
+    squares, offsets = scatter.diagonal(), means[:features] ** 2 * weight
+    varies = squares[:features] > (4 * _EPSILON) ** 2 * offsets
+    whitener, weak, inflation = _split_directions(scatter[:features, :features], varies)
+    explained, target_squares = whitener.T @ scatter[:features, features:], squares[features:]
+    residual_squares = target_squares - (explained * explained).sum(axis=0)
     rough = Solution(Fit(whitener @ explained, means[:features], means[features:]), whitener, weight, residual_squares)
     if inflation < _HARMLESS_INFLATION and (residual_squares * _CORRECTABLE_INFLATION >= target_squares).all():
         return rough
     stored = np.finfo(problem.X.dtype).eps if problem.X.dtype == np.float32 else _EPSILON
-    noise = (2 * stored + 100 * _EPSILON * features**0.5) * np.hypot(lengths, offsets)
-    return _refined(problem, rough, weak, noise)
+    noise = (2 * stored + 100 * _EPSILON * features**0.5) * np.sqrt(squares[:features] + offsets)
+    return _refined(problem, rough, whitener[:, :0] if weak is None else weak, noise)
 
 
 def _solve_wide(problem: Problem) -> Solution:

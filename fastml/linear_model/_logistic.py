@@ -134,7 +134,7 @@ class LogisticRegression(CallbackSupportMixin, TakesSparse, GivesChances, Linear
     ) -> None:
         self._keep_parameters(locals())
 
-    @with_callbacks
+    @with_callbacks  # type: ignore[untyped-decorator]
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit the weights. A row of weight 2 counts twice, and one of weight 0 not at all."""
         watchers = Watchers(self, max(1, self.max_iter) if COUNT.allows(self.max_iter) else 1, X, y, sample_weight)

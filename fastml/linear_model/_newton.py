@@ -9,7 +9,7 @@ from collections import deque
 import numpy as np
 
 from fastml._types import Floats
-from fastml.linear_model._curvature import kinds_for, sample_size
+from fastml.linear_model._curvature import kinds_for
 from fastml.linear_model._log_loss import Listener, LogLoss, Outcome, Point
 
 _MEMORY = 10
@@ -23,7 +23,7 @@ _ROUNDING = 1e-15
 class _Steering:
     def __init__(self, loss: LogLoss, point: Point) -> None:
         self._loss, self._kinds, self._credit = loss, kinds_for(loss), float(_FIRST_CREDIT)
-        self._sees_all_rows, self._age = sample_size(loss) == len(loss.labels), 0
+        self._age = 0
         self._pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
         self._rows = slice(None, None, 1 + len(loss.labels) // _COMPARED_ROWS)
         self.kind = self._kinds[-1]
@@ -51,10 +51,8 @@ class _Steering:
 
     def learn(self, old: Point, new: Point) -> None:
         self._credit += _CREDIT_FOR_A_PASS
-        is_free = self.kind.is_whole and self._sees_all_rows and self.kind.cost < 1
-        if self._rebuild(
-            new, is_free or abs(new.curvatures[self._rows] - self._curvatures).sum() > _DRIFT * self._curvatures.sum()
-        ):
+        drift = abs(new.curvatures[self._rows] - self._curvatures).sum()
+        if self._rebuild(new, drift > _DRIFT * self._curvatures.sum()):
             return
         step, change = new.parameters - old.parameters, new.gradient - old.gradient
         if (curvature := float(np.vdot(step, change))) > 0:
@@ -74,7 +72,7 @@ class _Steering:
 
 
 def minimise(loss: LogLoss, start: Floats, tol: float, max_iter: int, listen: Listener) -> Outcome:
-    """Until the gradient is under `tol`, and the loss that is left to gain is far less, whatever the columns' scales."""
+    """Until the gradient is under `tol`, and the loss left to gain is far less, whatever the columns' scales."""
     point, iteration = loss.at(start), 0
     steering = _Steering(loss, point)
     while True:

@@ -18,7 +18,7 @@ from fastml.linear_model._least_squares import least_squares, leverage, residual
 from fastml.linear_model._penalised import solve_iteratively, solve_positive
 from fastml.linear_model._problem import Problem, Regressor
 
-# The data given to `diagnose` is the fit's if the model's residuals are this near the least, as a share of the targets'.
+# The data given to `diagnose` is the fit's if the model is this near its best fit, as a share of the targets' squares.
 _SAME_FIT = 1e-6
 
 

@@ -37,7 +37,7 @@ with_shared_docs = sharing_docs(
             Minkowski's power.
         metric_params : dict, optional
         algorithm, leaf_size
-            Hints. A k-d tree is used for many rows of few features, unless `algorithm` is "brute".
+            Hints. A k-d tree is used for many rows of one or two features, unless `algorithm` is "brute".
         n_jobs : int, optional
             The most threads to use. By default, all usable cores.
         """,

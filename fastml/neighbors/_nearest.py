@@ -75,7 +75,7 @@ class NearestNeighbors(Neighbours):
     def radius_neighbors(
         self, X: Data = None, radius: float | None = None, return_distance: bool = True, sort_results: bool = False
     ) -> Any:
-        """For each row, an array of its distances to the fitted rows that are within the radius, and one of their numbers.
+        """For each row, an array of its distances to the fitted rows within the radius, and one of their numbers.
 
         With no X, it is for the fitted rows, each without itself. `sort_results` puts the nearest first.
         """

@@ -26,8 +26,8 @@ _POWERS = {
 _BLOCK_DISTANCES = 1 << 22
 _QUERIES_FOR_EACH_THREAD = 250
 
-# A tree's query takes as long as the core's through this many points, times the second for each feature.
-_TREE_POINTS, _TREE_GROWTH = 2500, 1.8
+# With more features, or fewer points, the core is quicker than the tree.
+_TREE_FEATURES, _TREE_POINTS = 2, 5000
 
 
 class Found(NamedTuple):
@@ -176,7 +176,7 @@ def open_search(points: Matrix, metric: Any, options: dict[str, Any], algorithm:
         isinstance(points, np.ndarray),
     )
     power = options["p"] if name == "minkowski" and options.keys() == {"p"} else 0 if options else _POWERS.get(name, 0)
-    if is_dense and power >= 1 and algorithm != "brute" and math.log(rows / _TREE_POINTS, _TREE_GROWTH) > features:
+    if is_dense and power >= 1 and algorithm != "brute" and features <= _TREE_FEATURES and rows >= _TREE_POINTS:
         return TreeSearch(points, power)
     power = 2 if name in ("cosine", "sqeuclidean") and not options else power
     if power == 2 or (power >= 1 and is_dense):

@@ -167,6 +167,9 @@ typedef struct {
     /* Finds the entries of tile[rows][FM_PANEL] that are at most their rows' limits, and counts the rows that have any.
      */
     int64_t (*mark_at_most)(const fm_real *tile, int64_t rows, const fm_real *limits, fm_marked_row *marked);
+    /* From a row to each of boxes[features][lows and highs][FM_PANEL]: Manhattan's distance, or half the square of
+     * Euclid's. */
+    void (*box_distances)(const fm_real *boxes, const fm_real *row, int64_t features, bool is_manhattan, fm_real *out);
 
     /* A row against a vector of doubles: their dot product, and vector += scale * row. Meanwhile `next`, if not NULL,
      * is fetched from memory. */

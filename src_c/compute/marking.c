@@ -20,3 +20,28 @@ int64_t FM_LOOP(mark_at_most)(const fm_real *tile, int64_t rows, const fm_real *
     }
     return count;
 }
+
+FM_INLINE void measure_boxes(const fm_real *boxes, const fm_real *row, int64_t features, bool is_manhattan,
+                             fm_real *out) {
+    enum { VECTORS = FM_PANEL / FM_LANES < 8 ? FM_PANEL / FM_LANES : 8 };
+    for (int64_t first = 0; first < FM_PANEL; first += VECTORS * FM_LANES) {
+        fm_vector sums[VECTORS] = {0};
+        for (int64_t k = 0; k < features; k++) {
+            const fm_real *lows = boxes + 2 * k * FM_PANEL + first;
+            fm_vector x = fm_splat(row[k]);
+            FM_UNROLL
+            for (int v = 0; v < VECTORS; v++) {
+                fm_vector gap =
+                    x - fm_lesser(fm_greater(x, fm_load(lows + v * FM_LANES)), fm_load(lows + FM_PANEL + v * FM_LANES));
+                sums[v] = is_manhattan ? sums[v] + fm_abs(gap) : fm_fma(gap, gap, sums[v]);
+            }
+        }
+        FM_UNROLL
+        for (int v = 0; v < VECTORS; v++) fm_store(out + first + v * FM_LANES, is_manhattan ? sums[v] : sums[v] / 2);
+    }
+}
+
+void FM_LOOP(box_distances)(const fm_real *boxes, const fm_real *row, int64_t features, bool is_manhattan,
+                            fm_real *out) {
+    is_manhattan ? measure_boxes(boxes, row, features, true, out) : measure_boxes(boxes, row, features, false, out);
+}

@@ -1,6 +1,8 @@
 /* Passes over rows of doubles that do little with each value, and so are bound by memory. */
 #include "compute/level.h"
 
+enum { ROWS_AHEAD = 12 };
+
 /* Runs `statement` for each vector of a row, with its place `k` and its number of `lanes`. */
 #define FOR_EACH_VECTOR(columns, statement)                                                                            \
     do {                                                                                                               \
@@ -18,6 +20,8 @@ __attribute__((nonnull)) void FM_LOOP(centre_rows)(const fm_grouped_rows *rows, 
     fm_grouped_rows in = *rows;
     for (int64_t i = 0, stride = out->stride; i < in.count; i++) {
         const double *row = in.rows[i], *centre = centre_of(&in, i);
+        for (int64_t k = 0; k < in.columns; k += FM_SUM_LANES)
+            __builtin_prefetch(in.rows[fm_min(i + ROWS_AHEAD, in.count - 1)] + k);
         double *to = out->values + i * stride, factor = in.factors ? in.factors[i] : 1;
         FOR_EACH_VECTOR(in.columns,
                         fm_store(to + k, (fm_load_part(row + k, lanes) - fm_load_part(centre + k, lanes)) * factor));

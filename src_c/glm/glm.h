@@ -73,7 +73,8 @@ typedef struct {
 } fm_evaluation;
 
 /* parameters[features + 1][outputs] end with the intercepts. The loss is not finite if the scores overflow. */
-fm_status fm_evaluate_objective(fm_context *context, const fm_objective *objective, const double *parameters, fm_evaluation *out);
+fm_status fm_evaluate_objective(fm_context *context, const fm_objective *objective, const double *parameters,
+                                fm_evaluation *out);
 
 /* Minimise |y - A w|^2 / 2 + l1 |w|_1 + l2 |w|^2 / 2, given either A'A, or the columns of A as the rows of a matrix.
  * Sparse columns stand for themselves less their `offsets` times the `unit` vector, to which that and y are normal. */

@@ -100,7 +100,7 @@ static void transpose(const double *from, int64_t rows, int64_t columns, double 
 }
 
 fm_status fm_evaluate_objective(fm_context *context, const fm_objective *objective, const double *parameters,
-                      fm_evaluation *out) {
+                                fm_evaluation *out) {
     fm_arena arena = {0};
     const fm_matrix *X = objective->X;
     int64_t outputs = objective->outputs, size = X->columns * outputs;
@@ -115,7 +115,7 @@ fm_status fm_evaluate_objective(fm_context *context, const fm_objective *objecti
     }
     double width = fm_matrix_stored(X) / (double)X->rows, *totals;
     fm_summation sum = {X->rows,
-                        fm_block_height(width + (double)outputs),
+                        fm_block_height(X, width + (double)outputs),
                         1,
                         size + outputs + 1,
                         width * (double)(FM_READING_WORK + 4 * outputs) * (sparse ? 3 : 1) +

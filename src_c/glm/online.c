@@ -52,7 +52,8 @@ static fm_status teach(void *state, int64_t task, int worker) {
     fm_online_unit unit = job->units[task];
     fm_arena *arena = &job->scratch[worker];
     arena->top = (fm_arena_mark){0};
-    double *given = job->parameters + unit.output * (X->columns + 1), intercept = given[X->columns], loss = 0, whole = 0;
+    double *given = job->parameters + unit.output * (X->columns + 1), intercept = given[X->columns], loss = 0,
+           whole = 0;
     lazy_weights w = {FM_TAKE(arena, double, X->columns), FM_TAKE_ZEROED(arena, double, X->columns), 1, 0, X->columns};
     double *scratch = FM_TAKE(arena, double, X->columns);
     int32_t *features = fm_matrix_is_sparse(X) ? FM_TAKE(arena, int32_t, X->columns) : NULL;
@@ -68,7 +69,8 @@ static fm_status teach(void *state, int64_t task, int worker) {
                score = w.scale * compute->row_dot(&row, w.values, NULL) + intercept;
         if (!isfinite(score)) return fm_blame_rows(X, i, 1);
         double weight = lesson->weights[i], error = settings->is_perceptron ? y * (y * score <= 0) : y - score;
-        double factor = y > 0 ? unit.own_factor : unit.others_factor, counted = weight * (settings->is_perceptron ? 1 : factor);
+        double factor = y > 0 ? unit.own_factor : unit.others_factor,
+               counted = weight * (settings->is_perceptron ? 1 : factor);
         whole += counted, loss += counted * (settings->is_perceptron ? -error * score : error * error / 2);
         if ((w.scale *= fm_larger(0, 1 - unit.rate * settings->l2)) < 1e-9) settle(&w);
         if (settings->l1 > 0) w.owed += unit.rate * settings->l1 / w.scale;

@@ -158,7 +158,7 @@ fm_status fm_score_rows(fm_context *context, const fm_scorer *scorer, const fm_m
                    output,
                    dtype,
                    out,
-                   fm_block_height(width + (double)outputs),
+                   fm_block_height(X, width + (double)outputs),
                    sparse ? scorer->weights : arrange_weights(scorer, X->rows, &arena),
                    FM_TAKE(&arena, double, outputs),
                    workers > 1 ? fm_arena_spawn(&arena, workers) : &arena};

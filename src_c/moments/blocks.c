@@ -7,10 +7,13 @@ enum {
     MOST_CHUNKS = 64,
     CHUNK_WORK = 1 << 21,
     MOST_PARTIAL_VALUES = 1 << 22, /* in all the chunks' sums */
-    WORK_FOR_EACH_SUM = 400,       /* that repays clearing a chunk's sums, and adding them to the others' */
+    WORK_FOR_EACH_SUM = 1200,      /* that repays clearing a chunk's sums, and adding them to the others' */
 };
 
-int64_t fm_block_height(double width) { return 8 * (int64_t)fm_clamp(BLOCK_VALUES / 8 / (1 + width), 3, 32); }
+int64_t fm_block_height(const fm_matrix *X, double width) {
+    bool by_columns = !fm_matrix_is_sparse(X) && X->row_stride < X->value_stride;
+    return 8 * (int64_t)fm_clamp(BLOCK_VALUES / 8 / (1 + width), by_columns ? 32 : 3, 32);
+}
 
 static fm_grid take_grid(int64_t rows, int64_t columns, fm_arena *arena) {
     int64_t stride = fm_round_up(columns, FM_SUM_LANES);

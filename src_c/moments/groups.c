@@ -49,7 +49,7 @@ fm_status fm_sum_groups(fm_context *context, const fm_weighted_rows *rows, fm_gr
     grouping job = {rows, out, rows->group_count * rows->X->columns};
     double width = fm_matrix_stored(rows->X) / (double)rows->X->rows, *totals;
     fm_summation sum = {rows->X->rows,
-                        fm_block_height(width),
+                        fm_block_height(rows->X, width),
                         1,
                         1 + job.size * (out.squares ? 2 : 1),
                         FM_READING_WORK * (4 + width),

@@ -40,8 +40,8 @@ fm_status fm_view_dense_rows(const fm_matrix *X, int64_t first, int64_t count, c
                              fm_block *out);
 fm_status fm_view_sparse_rows(const fm_matrix *X, int64_t first, int64_t count, fm_arena *arena, fm_block *out);
 
-/* As many rows of so many values as stay in the first-level cache, within reason. */
-int64_t fm_block_height(double width);
+/* As many rows of so many values as stay in the first-level cache, within reason. Columns are read in longer runs. */
+int64_t fm_block_height(const fm_matrix *X, double width);
 
 /* Why a result from these rows is not finite. */
 fm_status fm_blame_rows(const fm_matrix *X, int64_t first, int64_t count);

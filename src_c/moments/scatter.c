@@ -14,7 +14,8 @@ typedef struct {
     int64_t extra_count, size, stride;
 } scattering;
 
-/* Each is multiplied by the root of its weight, and those of no weight are left out. */
+/* Each is multiplied by the root of its weight, and those of no weight are left out. What pads them reaches
+ * only the padding of the result. */
 static fm_status read_block(const scattering *job, fm_summand summand, fm_grid *out) {
     const fm_weighted_rows *all = job->rows;
     int64_t features = all->X->columns, kept = 0;
@@ -28,7 +29,6 @@ static fm_status read_block(const scattering *job, fm_summand summand, fm_grid *
         block.rows[kept] = block.rows[i], numbers[kept] = row, groups[kept] = all->groups ? all->groups[row] : 0;
         roots[kept] = all->weights ? sqrt(all->weights[row]) : 1, kept += roots[kept] != 0;
     }
-    for (int64_t i = 0; i < kept; i++) fm_clear(out->values + (i + 1) * job->stride - FM_SUM_LANES, FM_SUM_LANES);
     fm_compute()->centre_rows(
         &(fm_grouped_rows){block.rows, kept, features, roots, groups, all->centres, job->size - 1}, out);
     for (int64_t i = 0; i < kept; i++) {
@@ -75,7 +75,8 @@ fm_status fm_scatter(fm_context *context, const fm_weighted_rows *rows, const do
     /* An odd number of cache lines spreads a column over the cache. */
     scattering job = {rows, extras, extra_count, size, (lines > 4 ? lines | 1 : lines) * FM_SUM_LANES};
     fm_summation sum = {rows->X->rows,
-                        size > BAND ? 2 * LEAST_DEPTH : fm_max(LEAST_DEPTH, fm_block_height((double)(2 * size))),
+                        size > BAND ? 2 * LEAST_DEPTH
+                                    : fm_max(LEAST_DEPTH, fm_block_height(rows->X, (double)(2 * size))),
                         fm_ceil_divide(size, BAND),
                         size * job.stride,
                         (double)(size * (size + FM_READING_WORK)),

@@ -2,9 +2,8 @@
 
 enum { SAMPLED_ROWS = 15, PACKING_WORK = 60 };
 
-double fm_prepare_row(const fm_index *index, const double *values, double sign, float *out) {
-    double size =
-        fm_compute()->convert_doubles(values, index->centre, sign * index->scale, index->points.columns, out) / 2;
+double fm_prepare_row(const fm_index *index, const double *values, float *out) {
+    double size = fm_compute()->convert_doubles(values, index->centre, index->scale, index->points.columns, out) / 2;
     if (!fm_is_manhattan(index)) return size;
     size = 0;
     for (int64_t j = 0; j < index->points.columns; j++) size += fabsf(out[j]);
@@ -37,45 +36,61 @@ static void choose_frame(fm_index *index, fm_arena *scratch) {
 
 typedef struct {
     fm_index *index;
+    float *rows; /* all of them, prepared, while they are being put in order */
     fm_arena *scratch;
 } packing;
 
-static fm_status pack_panel(void *state, int64_t panel, int worker) {
+/* Returns what its size adds to its bounds. One that is too large has none, and is always measured. */
+static float prepare_point(const fm_index *index, int64_t point, double *scratch, float *out) {
+    double size = fm_prepare_row(index, fm_matrix_row_values(&index->points, point, scratch), out);
+    if (size < FM_LARGEST_SIZE) return (float)(size * (!fm_is_manhattan(index) - index->doubt));
+    fm_clear(out, index->points.columns);
+    return -INFINITY;
+}
+
+static fm_status prepare_panel(void *state, int64_t panel, int worker) {
     const packing *job = state;
     const fm_index *index = job->index;
     fm_arena *arena = &job->scratch[worker];
     arena->top = (fm_arena_mark){0};
     int64_t features = index->points.columns, first = panel * FM_PANEL,
             count = fm_min(FM_PANEL, index->points.rows - first);
-    float *rows = FM_TAKE(arena, float, count *features), *out = fm_panel_at(index, first),
-          *sizes = out + features * FM_PANEL;
+    float *rows = job->rows ? job->rows + first * features : FM_TAKE(arena, float, count *features);
+    float *out = fm_panel_at(index, panel), *sizes = out + features * FM_PANEL;
     double *scratch = FM_TAKE(arena, double, features);
     if (arena->failed) return FM_NO_MEMORY;
-    for (int64_t i = 0; i < FM_PANEL; i++) sizes[i] = INFINITY;
-    for (int64_t i = 0; i < count; i++) {
-        double size =
-            fm_prepare_row(index, fm_matrix_row_values(&index->points, first + i, scratch), 1, rows + i * features);
-        sizes[i] = (float)(size * (!fm_is_manhattan(index) - index->doubt));
-        if (!(size < FM_LARGEST_SIZE))
-            fm_clear(rows + i * features, features), sizes[i] = -INFINITY; /* is always measured */
-    }
+    for (int64_t i = 0; i < FM_PANEL; i++)
+        sizes[i] = i < count ? prepare_point(index, index->order ? index->order[first + i] : first + i, scratch,
+                                             rows + i * features)
+                             : INFINITY;
     const float *starts[FM_PANEL];
-    fm_pack_panel(fm_point_at(starts, rows, count, features), count, features, out);
+    if (!job->rows) fm_pack_panel(fm_point_at(starts, rows, count, features), count, features, out);
     return FM_OK;
 }
 
 static fm_status pack_points(fm_context *context, fm_index *index, fm_arena *scratch) {
-    const fm_matrix *points = &index->points;
-    int workers = fm_plan_workers(context, PACKING_WORK * fm_matrix_stored(points));
-    index->doubt = (double)(points->columns + 8) * 2 * FLT_EPSILON;
-    index->slack = index->metric.power > 2 ? pow((double)points->columns, 1 - 2 / index->metric.power) : 1;
-    index->centre = FM_TAKE(&index->arena, double, points->columns);
-    index->panels = FM_TAKE(&index->arena, float, fm_round_up(points->rows, FM_PANEL) * (points->columns + 1));
+    int64_t points = index->points.rows, features = index->points.columns, panels = fm_ceil_divide(points, FM_PANEL);
+    int workers = fm_plan_workers(context, PACKING_WORK * (double)points * (double)(features + 8));
+    bool is_boxed = features <= FM_MOST_BOXED_FEATURES && points > FM_PANEL && points <= UINT32_MAX;
+    index->doubt = (double)(features + 8) * 2 * FLT_EPSILON;
+    index->slack = index->metric.power > 2 ? pow((double)features, 1 - 2 / index->metric.power) : 1;
+    index->centre = FM_TAKE(&index->arena, double, features);
+    index->panels = FM_TAKE(&index->arena, float, panels * FM_PANEL * (features + 1));
     if (index->arena.failed) return FM_NO_MEMORY;
     choose_frame(index, scratch);
-    packing job = {index, fm_arena_spawn(scratch, workers)};
-    return scratch->failed ? FM_NO_MEMORY
-                           : fm_deal_out(context, workers, fm_ceil_divide(points->rows, FM_PANEL), pack_panel, &job);
+    packing job = {index, FM_TAKE(scratch, float, is_boxed * points * features), fm_arena_spawn(scratch, workers)};
+    if (scratch->failed) return FM_NO_MEMORY;
+    if (is_boxed) {
+        FM_TRY(fm_deal_out(context, workers, panels, prepare_panel, &job));
+        FM_TRY(fm_order_points(context, index, job.rows, scratch));
+    }
+    job.rows = NULL;
+    FM_TRY(fm_deal_out(context, workers, panels, prepare_panel, &job));
+    if (is_boxed) FM_TRY(fm_box_points(index));
+    for (int64_t panel = 0; panel < panels && !fm_is_manhattan(index); panel++)
+        for (float *value = fm_panel_at(index, panel), *end = value + features * FM_PANEL; value < end; value++)
+            *value = -*value;
+    return FM_OK;
 }
 
 static fm_status measure_sparse_points(fm_index *index, fm_arena *scratch) {

@@ -3,18 +3,22 @@
 
 typedef struct {
     const double *values;
-    int32_t *features;
+    const int32_t *features;
     int64_t length;
     double *room;
+    int32_t *feature_room;
 } sparse_row;
 
 static sparse_row take_row(int64_t columns, fm_arena *arena) {
-    return (sparse_row){.features = FM_TAKE(arena, int32_t, columns), .room = FM_TAKE(arena, double, columns)};
+    return (sparse_row){.feature_room = FM_TAKE(arena, int32_t, columns), .room = FM_TAKE(arena, double, columns)};
 }
 
 static void read_row(const fm_matrix *matrix, int64_t i, sparse_row *row) {
     row->values = fm_matrix_row_values(matrix, i, row->room), row->length = fm_matrix_row_length(matrix, i);
-    fm_matrix_row_columns(matrix, i, row->features);
+    row->features = matrix->long_indices
+                        ? row->feature_room
+                        : (const int32_t *)matrix->indices + fm_matrix_index(matrix, matrix->indptr, i);
+    if (matrix->long_indices) fm_matrix_row_columns(matrix, i, row->feature_room);
 }
 
 static double half_squared_distance(const sparse_row *a, const sparse_row *b) {
@@ -34,10 +38,24 @@ static double bound_keys(const fm_index *index, const sparse_row *query, sparse_
     for (int64_t k = 0; k < query->length; k++) {
         double value = query->values[k];
         read_row(&index->transposed, query->features[k], posting);
-        for (int64_t p = 0; p < posting->length; p++) bounds[posting->features[p]] -= value * posting->values[p];
+        const int32_t *points = posting->features;
+        const double *values = posting->values;
+        _Pragma("GCC unroll 4") for (int64_t p = 0, length = posting->length; p < length; p++) bounds[points[p]] -=
+            value * values[p];
         size += value * value / 2;
     }
     return size;
+}
+
+/* The bounds are so tight that the least of them, with their doubts put back, leave few points to measure. */
+static void find_limit(const fm_index *index, const double *bounds, double size, fm_collector *collector) {
+    double doubt = 4 * index->doubt, offset = size * (1 + doubt);
+    for (int64_t point = 0; point < index->points.rows; point++) {
+        if (bounds[point] + offset > collector->limit) continue;
+        bool has_no_angle = index->metric.is_cosine && size * index->sparse_sizes[point] == 0;
+        fm_collect(collector, has_no_angle ? 1 : bounds[point] + offset + doubt * index->sparse_sizes[point], point);
+    }
+    fm_empty(collector);
 }
 
 fm_status fm_search_postings(fm_query_block block) {
@@ -52,6 +70,7 @@ fm_status fm_search_postings(fm_query_block block) {
         read_row(block.queries, i, &query);
         double size = bound_keys(index, &query, &posting, bounds), offset = size * (1 - index->doubt);
         if (!isfinite(size)) return FM_NOT_FINITE;
+        if (collector->is_counted) find_limit(index, bounds, size, collector);
         for (int64_t point = 0; point < points; point++) {
             if (bounds[point] + offset > collector->limit) continue;
             read_row(&index->points, point, &other);

@@ -4,7 +4,7 @@
 #include "neighbours/index.h"
 
 enum {
-    BLOCK_ROWS = 96,     /* their tile stays in the first-level cache */
+    BLOCK_ROWS = 384,    /* enough for each box to be met by several */
     MOST_KEPT = 1 << 16, /* neighbours of a block */
     PAIR_WORK = 6,       /* besides the product, in multiply-adds */
     QUERY_WORK = 20000,
@@ -38,7 +38,7 @@ void fm_collect(fm_collector *collector, double key, int64_t point) {
     if (!(key <= collector->limit) || point == collector->own) return;
     if (collector->is_counted) {
         if (is_farther(*found->items, item)) sink(found->items, found->count, item);
-        collector->limit = found->items->distance;
+        collector->limit = fm_smaller(collector->limit, found->items->distance);
     } else if (found->count < found->room || !(collector->failed |= !make_room(found))) {
         found->items[found->count++] = item;
     }
@@ -106,12 +106,12 @@ static fm_status search_block(void *state, int64_t task, int worker) {
     fm_query_block block = {job->context, job->index, &rows, FM_TAKE(arena, fm_collector, rows.rows), arena};
     fm_neighbour *heaps = FM_TAKE(arena, fm_neighbour, rows.rows * wanted);
     if (arena->failed) return FM_NO_MEMORY;
-    for (int64_t k = 0; k < rows.rows * wanted; k++) heaps[k] = (fm_neighbour){INFINITY, INT64_MAX};
     for (int64_t i = 0; i < rows.rows; i++)
         block.collectors[i] = (fm_collector){{wanted ? heaps + i * wanted : NULL, wanted, wanted},
                                              wanted ? INFINITY : key_of(job->index, search->radius),
                                              search->first_point < 0 ? -1 : search->first_point + first + i,
                                              .is_counted = wanted};
+    for (int64_t i = 0; i < rows.rows; i++) fm_empty(&block.collectors[i]);
     fm_status status = (!job->index          ? search_distances
                         : job->index->panels ? fm_search_panels
                                              : fm_search_postings)(block);
@@ -128,13 +128,14 @@ fm_status fm_find_neighbours(fm_context *context, const fm_index *index, const f
     double work = index ? fm_matrix_stored(&index->points) + PAIR_WORK * (double)index->points.rows
                         : 4 * PAIR_WORK * (double)queries->columns;
     int workers = fm_plan_workers(context, (work + QUERY_WORK) * (double)queries->rows);
-    int64_t most = (int64_t)fm_clamp(MOST_KEPT / (double)(1 + search->count), 1, BLOCK_ROWS);
+    int64_t most = (int64_t)fm_clamp(MOST_KEPT / (double)(1 + search->count), 1,
+                                     index && index->levels ? BLOCK_ROWS : BLOCK_ROWS / 4);
     fm_arena arena = {0};
     searching job = {context,
                      index,
                      queries,
                      search,
-                     fm_min(most, fm_ceil_divide(queries->rows, workers)),
+                     fm_ceil_divide(queries->rows, fm_round_up(fm_ceil_divide(queries->rows, most), workers)),
                      workers > 1 ? fm_arena_spawn(&arena, workers) : &arena};
     fm_status status = arena.failed ? FM_NO_MEMORY
                                     : fm_parallel_for(context, workers, fm_ceil_divide(queries->rows, job.block_rows),

@@ -7,7 +7,7 @@
 enum {
     BLOCK_VALUES = 1 << 15,  /* of rows and their sums, which leaves most of the second-level cache to a tree */
     ROWS_FOR_EACH_TREE = 64, /* a few trees gain nothing from a block that overflows the first-level cache */
-    WALK_WORK = 1500, /* of one row in one tree, in multiply-adds */
+    WALK_WORK = 1500,        /* of one row in one tree, in multiply-adds */
     VALUE_WORK = 30,
 };
 
@@ -205,7 +205,8 @@ fm_status fm_forest_predict(fm_context *context, const fm_forest *forest, const 
     int64_t most = fm_max(FM_WALKS, fm_min(BLOCK_VALUES / (X->columns + width), ROWS_FOR_EACH_TREE * forest->count));
     int64_t tasks = fm_round_up(fm_ceil_divide(X->rows, most), workers);
     fm_arena arena = fm_arena_within(context->loan);
-    prediction job = {context, X, out, fm_min(X->rows, fm_round_up(fm_ceil_divide(X->rows, tasks), FM_WALKS)), FM_TAKE(&arena, desk, workers)};
+    prediction job = {context, X, out, fm_min(X->rows, fm_round_up(fm_ceil_divide(X->rows, tasks), FM_WALKS)),
+                      FM_TAKE(&arena, desk, workers)};
     for (int worker = 0; worker < workers && !arena.failed; worker++)
         job.desks[worker] = (desk){forest,
                                    output,

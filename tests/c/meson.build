@@ -7,6 +7,7 @@ programs = {
   'cholesky': both,
   'frozen': both,
   'trees': ['f64'],
+  'baselines': ['f64'],
 }
 foreach name, precisions : programs
   foreach precision : precisions

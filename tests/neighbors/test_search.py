@@ -72,6 +72,13 @@ def test_offsets_scales_and_outliers(p, change):
     assert_exact(NearestNeighbors(p=p).fit(X[:300]), X[300:], cdist(X[300:], X[:300], "minkowski", p=p), 5)
 
 
+@pytest.mark.parametrize("p", [1, 2, np.inf])
+@pytest.mark.parametrize("count", [3, 200])
+def test_boxes_within_boxes(p, count):
+    X = np.random.default_rng(0).standard_normal((9100, 3)) ** 3
+    assert_exact(NearestNeighbors(p=p).fit(X[100:]), X[:100], cdist(X[:100], X[100:], "minkowski", p=p), count)
+
+
 def test_the_earliest_of_equal_points_comes_first():
     X = np.random.default_rng(0).integers(0, 3, (500, 4))
     distances = cdist(X, X) + np.diag(np.full(500, np.inf))
