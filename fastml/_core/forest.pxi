@@ -198,7 +198,8 @@ cdef class Forest:
         cdef fm_tree *tree = <fm_tree *><char *>memory
         self.held = [memory, weights]
         self.view = fm_forest(
-            tree, len(trees), vector_of(weights, len(trees)), weights.sum(), tree_shape(shape), votes, True, 1, NULL, NULL
+            tree, len(trees), vector_of(weights, len(trees)), weights.sum(), tree_shape(shape), votes, True, 1,
+            NULL, NULL
         )
         if not 0 < self.view.whole_weight < INFINITY or (votes and not self.view.shape.classes):
             raise ValueError("The model is damaged: it has no trees that count.")

@@ -32,7 +32,7 @@ def _ledoit_wolf(job: native.Job, X: Matrix) -> Floats:
     squares = np.einsum("ij,j->i", centred_rows(X, means) ** 2, deviations**-2)
     variance = ((squares**2).mean() - (correlations**2).sum()) / rows
     distance = ((correlations - towards_a_sphere(correlations, 1)) ** 2).sum()
-    return towards_a_sphere(correlations, min(max(variance, 0) / distance, 1) if distance else 0) * scales
+    return towards_a_sphere(correlations, min(max(variance, 0) / distance, 1) if distance else 0) * scales  # type: ignore[no-any-return]
 
 
 def estimate_covariance(job: native.Job, X: Matrix, estimator: Any) -> Floats:

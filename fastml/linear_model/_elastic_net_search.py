@@ -32,7 +32,7 @@ def _test_errors(problem: Problem, descent: Descent, solutions: Floats, rows: In
         errors = scorer.score(problem.job, problem.X[rows[run]])
         errors -= problem.Y[rows[run]]
         sums += native.sum_groups(problem.job, errors, weights[rows[run]], None, 1, None, True)[1][0]
-    return sums / weights[rows].sum()
+    return sums / weights[rows].sum()  # type: ignore[no-any-return]
 
 
 @with_shared_docs
@@ -142,7 +142,7 @@ class ElasticNetCV(Descending):
         self._store(mse_path_=errors.squeeze(), alphas_=alphas, alpha_=grid[ratio, place])
         if "l1_ratio" in vars(self):
             self._store(l1_ratio_=ratios[ratio])
-        self._descend(problem, whole, grid[ratio, place], ratios[ratio], [None])
+        self._descend(problem, whole, float(grid[ratio, place]), float(ratios[ratio]), [None])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -139,7 +139,7 @@ class GeneralizedLinearModel(Regressor):
         """Of the intercept and the offset alone."""
         problem = method.problem
         if self.fit_intercept and not np.ndim(method.offset):
-            mean = np.clip(np.average(method.y, weights=method.weights), *np.nextafter(method.family.bounds, 0.5))
+            mean: Any = np.clip(np.average(method.y, weights=method.weights), *np.nextafter(method.family.bounds, 0.5))
             return 2 * float(
                 np.einsum(
                     "i,i", method.weights, method.family.cost(method.y, mean) - method.family.least_cost(method.y)

@@ -111,7 +111,7 @@ class Perceptron(OnlineClassifier):
             settings = self._settings()
             return losses + (settings.l1 * abs(own[:, :-1]) + settings.l2 / 2 * own[:, :-1] ** 2).sum(axis=1)  # type: ignore[no-any-return]
         scores = native.Scorer(own[:, :-1], own[:, -1]).score(lesson.job, lesson.X[rows])
-        return np.average((scores > 0) != (lesson.labels[rows, None] == units["label"]), 0, lesson.weights[rows])  # type: ignore[no-any-return]
+        return np.average((scores > 0) != (lesson.labels[rows, None] == units["label"]), 0, lesson.weights[rows])
 
 
 @with_shared_docs

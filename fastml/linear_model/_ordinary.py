@@ -102,7 +102,7 @@ class LinearRegression(Regressor):
             raise AttributeError("singular_ is only there after a direct fit with positive=False.")
         values = np.zeros(self._uncertainty["shortest_side"], float_type(self.coef_))
         values[: self.rank_] = 1 / linalg.svdvals(self._uncertainty["whitener"])[::-1] if self.rank_ else 0
-        return values  # type: ignore[return-value]
+        return values
 
     def predict_interval(self, X: Data, level: float = 0.95, *, of: str = "observation") -> tuple[Floats, Floats]:
         """The lower and upper ends of an interval for each prediction.

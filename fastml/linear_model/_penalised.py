@@ -97,7 +97,7 @@ def solve_iteratively(problem: Problem, penalties: Floats, tolerance: float, max
     matrix, parameters = native.Matrix(problem.X), np.zeros((features + 1, len(penalties)))
 
     def centred(gradient: Floats) -> Floats:
-        return gradient[:-1] - x_means[:, None] * gradient[-1]
+        return gradient[:-1] - x_means[:, None] * gradient[-1]  # type: ignore[no-any-return]
 
     def dots(first: Floats, second: Floats) -> Floats:
         return np.einsum("ij,ij->j", first, second)  # type: ignore[no-any-return]

@@ -75,7 +75,7 @@ class CategoricalNB(DiscreteBayes):
             np.floor(X.max(axis=0).astype(np.float64)) + 1, 1 if self.min_categories is None else self.min_categories
         )
         require_memory(32 * sizes.sum() * batch.classes, "Counting the categories", "Code them from 0, with no gaps.")
-        return np.maximum(sizes.astype(np.int64), self.n_categories_ if batch.goes_on else 0)
+        return np.maximum(sizes.astype(np.int64), self.n_categories_ if batch.goes_on else 0)  # type: ignore[no-any-return]
 
     def _count(self, batch: Batch, alpha: Floats) -> None:
         if not isinstance(X := batch.X, np.ndarray):

@@ -70,7 +70,7 @@ class CoreSearch(Search):
         points = _of_unit_length(self._points) if self._is_cosine else self._points
         return points, native.NeighbourIndex(points, self._power, self._is_cosine, self._n_jobs)
 
-    def _queries(self, X: Matrix | None) -> tuple[Matrix, int]:
+    def _queries(self, X: Any) -> tuple[Matrix, int]:
         if X is None:
             return self._prepared[0], 0
         if (type(X) is not np.ndarray or type(self._points) is not np.ndarray) and sp.issparse(X) != sp.issparse(
@@ -126,7 +126,7 @@ class TreeSearch(Search):
 
     def within(self, X: Matrix | None, radius: float, n_jobs: int | None) -> Found:
         queries = self._tree if X is None else self._grown(X)
-        pairs: Any = queries.sparse_distance_matrix(self._tree, radius, self._power, "ndarray")
+        pairs: Any = queries.sparse_distance_matrix(self._tree, radius, self._power, output_type="ndarray")
         pairs = pairs[pairs["i"] != pairs["j"]] if X is None else pairs
         order = (pairs["i"] * self._tree.n + pairs["j"]).argsort()
         return Found(pairs["v"][order], pairs["j"][order], np.bincount(pairs["i"], minlength=queries.n))

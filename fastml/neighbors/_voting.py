@@ -73,7 +73,7 @@ def _winners(labels: Indices, shares: Floats | None, classes: NDArray[Any]) -> N
     if len(labels) > 1 and len(labels) * len(classes) > _BLOCK_VOTES:
         runs = runs_of(len(labels), _BLOCK_VOTES / len(classes))
         return np.concatenate([_winners(labels[run], None if shares is None else shares[run], classes) for run in runs])
-    return classes.take(_count_votes(labels, shares, len(classes)).argmax(axis=1))
+    return classes.take(_count_votes(labels, shares, len(classes)).argmax(axis=1))  # type: ignore[no-any-return]
 
 
 @with_shared_docs
