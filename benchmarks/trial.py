@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,7 @@ from . import kkt
 from .contenders import Contender, Model, NotEnteredError
 from .datasets import Dataset, Matrix
 from .quality import LIKELIHOOD, METRICS, reference_likelihood
+from .unsupervised import JUDGES
 from .workload import Workload
 
 # The training rows that an update loop starts from. Each of the others is a step.
@@ -26,8 +28,8 @@ class Trial:
     call: Callable[[], Any]
 
     def __init__(self, workload: Workload, contender: Contender, data: Dataset) -> None:
-        # By design, a network stops at `max_iter`, and an irrelevant feature's length scale at its bound.
-        if workload.is_network or workload.is_gaussian_process:
+        # By design, a network or a mixture stops at `max_iter`, and an irrelevant feature's length scale at its bound.
+        if workload.is_network or workload.is_gaussian_process or workload.metric in JUDGES:
             warnings.simplefilter("ignore", ConvergenceWarning)
         self.workload = workload
         self.contender = contender
@@ -41,6 +43,8 @@ class Trial:
     def quality(self, outcome: Any) -> float:
         if self.workload.metric == LIKELIHOOD:
             return reference_likelihood(self.workload, self.data, self.model(outcome).kernel_.theta)
+        if self.workload.metric in JUDGES:
+            return float(JUDGES[self.workload.metric](self.model(outcome), self.data))
         predicted = self.contender.predictor(self.model(outcome), self.data)(self.data.X_test)
         return float(METRICS[self.workload.metric](self.workload, self.data.y_test, np.ravel(predicted)))
 
@@ -70,6 +74,24 @@ class Fit(Trial):
         return kkt.kkt_gap(
             self.workload.estimator, self.workload.params, self.data.X_train, self.data.y_train, solution
         )
+
+
+class FitFromFirstRows(Fit):
+    """Times a fit whose centres start at the first rows, so that every contender does the same work."""
+
+    def __init__(self, workload: Workload, contender: Contender, data: Dataset) -> None:
+        count, start = ("n_clusters", "init") if "n_clusters" in workload.params else ("n_components", "means_init")
+        rows = data.X_train[: workload.params[count]]
+        params = workload.params | {start: rows.toarray() if data.is_sparse else rows.copy(order="K")}
+        super().__init__(replace(workload, params=params), contender, data)
+
+
+class FitToFewLabels(Fit):
+    """Times a fit in which only every twentieth row has its label."""
+
+    def __init__(self, workload: Workload, contender: Contender, data: Dataset) -> None:
+        super().__init__(workload, contender, data)
+        self.call = partial(self.trainer, data.X_train, np.where(np.arange(len(data.y_train)) % 20, -1, data.y_train))
 
 
 class FitAndPredict(Fit):
@@ -142,6 +164,13 @@ class PredictProbabilities(Predict):
         return self.fitted.predict_proba
 
 
+class PredictDensities(Predict):
+    """Times the density at all the held-out rows."""
+
+    def predictor(self) -> Callable[[Matrix], Any]:
+        return self.fitted.score_samples
+
+
 class PredictStd(Predict):
     """Times predicting the mean and the standard deviation of all the held-out rows."""
 
@@ -189,12 +218,15 @@ class UpdateLoop(Fit):
 
 TASKS: dict[str, type[Trial]] = {
     "fit": Fit,
+    "fit-from-first-rows": FitFromFirstRows,
+    "fit-few-labels": FitToFewLabels,
     "fit-predict": FitAndPredict,
     "predict": Predict,
     "predict-row": PredictRow,
     "predict-scaled": PredictScaled,
     "predict-row-scaled": PredictRowScaled,
     "predict-probabilities": PredictProbabilities,
+    "predict-densities": PredictDensities,
     "predict-std": PredictStd,
     "predict-row-std": PredictRowStd,
     "gradient": Gradient,

@@ -18,7 +18,7 @@ class Workload:
     estimator: str  # the path below `fastml`, such as "svm.SVC"
     params: dict[str, Any] = field(default_factory=dict)
     task: str = "fit"  # a key of `trial.TASKS`
-    metric: str = "accuracy"  # a key of `quality.METRICS`, or `quality.LIKELIHOOD`
+    metric: str = "accuracy"  # a key of `quality.METRICS` or `unsupervised.JUDGES`, or `quality.LIKELIHOOD`
 
     @property
     def group(self) -> str:

@@ -9,6 +9,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from .layers import BatchNorm, Conv2D, Dense, Layer, MaxPool2D, ReLU
 from .quality import LIKELIHOOD
+from .unsupervised_workloads import UNSUPERVISED
 from .workload import GP_REGRESSOR, Workload
 
 C10 = {"C": 10}
@@ -210,6 +211,7 @@ WORKLOADS = (
     Workload("small/knn", "clusters", 500, KNN_CLASSIFIER, task="fit-predict"),
     Workload("large/knn", "clusters", 500_000, KNN_CLASSIFIER, task="fit-predict"),
     Workload("baseline-row/knn", "letter", 16_000, KNN_CLASSIFIER, task="predict-row"),
+    *UNSUPERVISED,
     # One row through a scaler and a model, and then a batch.
     Workload("frozen/mlp-letter", "letter", 16_000, MLP_CLASSIFIER, SMALL_MLP, task=ROW_SCALED),
     Workload("frozen/mlp-fashion", "fashion", 10_000, MLP_CLASSIFIER, WIDE_MLP, task=ROW_SCALED),

@@ -10,16 +10,20 @@ __version__ = "0.1.0"
 
 # Loaded on first use, because most of them import scikit-learn, which takes a second.
 _PACKAGES = (
+    "cluster",
+    "decomposition",
     "discriminant_analysis",
     "ensemble",
     "frozen",
     "gaussian_process",
     "kernels",
     "linear_model",
+    "mixture",
     "naive_bayes",
     "neighbors",
     "neural_network",
     "ops",
+    "semi_supervised",
     "svm",
     "tree",
 )

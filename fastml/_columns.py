@@ -30,7 +30,10 @@ def _columns_of(X: Data) -> list[NDArray[Any]]:
         return list(X.T)
     if not hasattr(X, "iloc"):
         return [np.asarray(X[name].to_numpy()) for name in X.columns]
-    return list(X.to_numpy(object).T) if len(X) <= _FEW_ROWS else [column.to_numpy() for _, column in X.items()]
+    if len(X) <= _FEW_ROWS and not any(dtype.kind in "mM" for dtype in X.dtypes):
+        return list(X.to_numpy(object).T)
+    columns = (column for _, column in X.items())
+    return [(each.dt.tz_convert(None) if hasattr(each.dtype, "tz") else each).to_numpy() for each in columns]
 
 
 def _is_gap(value: Any) -> bool:
@@ -39,6 +42,8 @@ def _is_gap(value: Any) -> bool:
 
 
 def _as_numbers(column: NDArray[Any]) -> Floats:
+    if column.dtype.kind in "mM":  # in seconds, whatever unit they came in
+        return (column - (np.datetime64(0, "s") if column.dtype.kind == "M" else 0)) / np.timedelta64(1, "s")
     try:
         return column.astype(np.float64, copy=False)
     except TypeError:
@@ -52,7 +57,7 @@ def _holds_text(column: NDArray[Any], name: object) -> bool:
         return True
     if column.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: column {name!r} of X holds it.")
-    if column.dtype.kind in "fiub":
+    if column.dtype.kind in "fiubmM":
         return False
     values = list(column) if column.dtype.kind != "O" else column.tolist()
     examples = dict(zip(map(type, values), values, strict=True)).values()
@@ -79,7 +84,10 @@ def find_categories(X: Data, rows: Any, is_chosen: Callable[[int, Floats], bool]
     names, dtypes = getattr(X, "columns", range(X.shape[1])), getattr(X, "dtypes", [""] * X.shape[1])
     found: Categories = []
     for number, (name, dtype, column) in enumerate(zip(names, dtypes, _columns_of(X), strict=True)):
-        is_declared = str(dtype).lower().startswith(("categor", "enum", "dictionary"))
+        is_declared = str(dtype).lower().startswith(("categor", "enum", "dictionary", "str"))
+        is_declared |= column.dtype == object and all(
+            map(_is_gap, column)
+        )  # so that it is a gap whatever it holds later
         categorical = is_declared or _holds_text(column, name) or is_chosen(number, _as_numbers(column))
         found.append(_distinct_values(column[rows]) if categorical else None)
     return found
@@ -104,7 +112,7 @@ class Encoder:
                 encoded[:, number] = list(map(codes.get, column.tolist(), repeat(np.nan)))
                 continue
             try:
-                if column.dtype.kind in "cmM":
+                if column.dtype.kind == "c":
                     raise ValueError(f"it has dtype {column.dtype}")
                 encoded[:, number] = _as_numbers(column)
             except (TypeError, ValueError) as error:

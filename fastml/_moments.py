@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from fastml._core import native
 from fastml._memory import require_memory
@@ -79,3 +80,28 @@ def centred_rows(X: Matrix, means: Floats, roots: Floats | None = None) -> Float
     if roots is not None:
         centred *= roots[:, None]
     return centred
+
+
+def square_root(scatter: Floats) -> tuple[Floats, Floats]:
+    """F, where F'F is the scatter, and an inverse of its transpose. The columns may be of very different sizes."""
+    lengths = np.sqrt(scatter.diagonal())
+    scales = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
+    values, vectors = np.linalg.eigh(scatter * scales * scales[:, None])
+    real = values > len(values) * np.finfo(np.float64).eps * values[-1]
+    roots, directions = np.sqrt(values[real, None]), vectors[:, real].T
+    return roots * directions * lengths, directions / roots * scales
+
+
+def with_steady_signs(directions: Floats) -> Floats:
+    """Each column's largest entry becomes positive."""
+    largest = np.take_along_axis(directions, abs(directions).argmax(axis=0, keepdims=True), axis=0)
+    return np.where(largest < 0, -directions, directions)
+
+
+def graded_svd(root: Floats) -> tuple[Floats, Floats, Floats]:
+    """Of a matrix that is no wider than tall. Columns of very different sizes keep their digits, by Jacobi's method."""
+    sizes = abs(root).max(axis=0)
+    if sizes.max() <= 1e4 * sizes[sizes > 0].min(initial=np.inf):
+        return linalg.svd(root, full_matrices=False, check_finite=False)  # type: ignore[no-any-return]
+    values, left, right, scales, _, _ = linalg.lapack.dgejsv(root, joba=0, jobr=0, jobp=0)
+    return left, values * (scales[0] / scales[1]), right.T

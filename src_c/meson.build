@@ -5,6 +5,7 @@ for_each_level = files(
   'compute/activation.c',
   'compute/channels.c',
   'compute/combine.c',
+  'compute/margins.c',
   'compute/marking.c',
   'compute/operands.c',
   'compute/optimiser.c',
@@ -69,9 +70,26 @@ for_each_precision = files(
   'svm/machine.c',
 )
 
-for_floats = files('neighbours/index.c', 'neighbours/measure.c', 'neighbours/panels.c', 'neighbours/partition.c', 'neighbours/postings.c', 'neighbours/search.c')
+for_floats = files(
+  'neighbours/centres.c',
+  'neighbours/index.c',
+  'neighbours/measure.c',
+  'neighbours/panels.c',
+  'neighbours/partition.c',
+  'neighbours/postings.c',
+  'neighbours/search.c',
+)
 
 built_once = runtime + files(
+  'cluster/cloud.c',
+  'cluster/crowd.c',
+  'cluster/hierarchy.c',
+  'cluster/lloyd.c',
+  'cluster/matrix.c',
+  'cluster/partners.c',
+  'cluster/seeding.c',
+  'cluster/spanning.c',
+  'cluster/ward.c',
   'covariance/diagonal.c',
   'covariance/gram.c',
   'covariance/variance.c',

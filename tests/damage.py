@@ -9,7 +9,7 @@ from collections import Counter
 from itertools import islice
 
 import numpy as np
-from zoo import CASES, METHODS, fitted, forms
+from zoo import CASES, READINGS, fitted, forms
 
 import fastml
 
@@ -91,7 +91,7 @@ def harmed(value, rng):
 
 def use(model, X):
     """Every way in, so that one's error hides no other's crash."""
-    calls = [lambda name=name: getattr(model, name)(X) for name in METHODS if hasattr(model, name)]
+    calls = [lambda name=name: getattr(model, name)(X) for name in READINGS if hasattr(model, name)]
     if "GaussianProcessRegressor" in type(model).__name__ + repr(getattr(model, "_state", {}).get("source")):
         calls.append(lambda: model.predict(X, return_std=True))
     calls.append(lambda: model.c_function() if hasattr(model, "c_function") else fastml.freeze(model).predict(X))

@@ -48,9 +48,16 @@ def documents(n=300, words=5000, seed=0):
 
 
 def outputs(model, X):
-    return next(
-        getattr(model, name) for name in ("decision_function", "predict", "kneighbors") if hasattr(model, name)
-    )(X)
+    names = "decision_function", "predict", "kneighbors", "transform", "score_samples", "fit_predict"
+    return next(getattr(model, name) for name in names if hasattr(model, name))(X)
+
+
+def blobs(n=300, features=5, count=4, seed=0):
+    """Overlapping clumps of unlike shapes."""
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(count, size=n)
+    spreads, centres = rng.uniform(0.5, 1.5, (count, features)), 2 * rng.standard_normal((count, features))
+    return centres[labels] + spreads[labels] * rng.standard_normal((n, features))
 
 
 def dense(matrix):

@@ -19,6 +19,7 @@ from benchmarks.race.lap import Entry, Result
 from benchmarks.race.launcher import LapFailedError, Launcher
 from benchmarks.race.standings import Standings
 from benchmarks.trial import TASKS, prepare
+from benchmarks.unsupervised import JUDGES
 from benchmarks.workload import Workload
 from benchmarks.workloads import BY_NAME, MLP_CLASSIFIER, WORKLOADS, mlp, select
 from fastml import neural_network
@@ -31,7 +32,7 @@ def test_workloads_are_well_formed():
     for workload in WORKLOADS:
         assert workload.data in (datasets.generated.SOURCES if workload.group == "quick" else datasets.NAMES)
         assert workload.task in TASKS
-        assert workload.metric in (*METRICS, LIKELIHOOD)
+        assert workload.metric in (*METRICS, *JUDGES, LIKELIHOOD)
 
 
 def test_a_benchmarks_version_follows_its_workload():

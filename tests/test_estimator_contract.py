@@ -21,7 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fastml import ensemble, linear_model
+from fastml import cluster, decomposition, ensemble, linear_model, mixture, neighbors, semi_supervised
 from fastml.discriminant_analysis import KernelDiscriminantAnalysis, LinearDiscriminantAnalysis
 from fastml.ensemble import (
     AdaBoostClassifier,
@@ -63,6 +63,12 @@ CLOSED_FORMS = [
     NearestNeighbors,
     KNeighborsClassifier,
     KNeighborsRegressor,
+    cluster.AgglomerativeClustering,
+    decomposition.PCA,
+    decomposition.TruncatedSVD,
+    decomposition.KernelPCA,
+    neighbors.KernelDensity,
+    neighbors.LocalOutlierFactor,
 ]
 DROP_INS = [
     SVC,
@@ -88,6 +94,11 @@ DROP_INS = [
     linear_model.ElasticNetCV,
     linear_model.LogisticRegression,
     linear_model.Perceptron,
+    cluster.KMeans,
+    mixture.GaussianMixture,
+    decomposition.FactorAnalysis,
+    semi_supervised.LabelPropagation,
+    semi_supervised.LabelSpreading,
 ]
 OUR_BASELINES = [
     linear_model.PolynomialRegression,
@@ -95,6 +106,8 @@ OUR_BASELINES = [
     linear_model.Adaline,
     linear_model.LeastSquaresProbabilisticClassifier,
     KernelDiscriminantAnalysis,
+    semi_supervised.LaplacianSVC,
+    semi_supervised.LaplacianRidge,
 ]
 OUR_TREES = [ID3Classifier, C45Classifier, ObliqueTreeClassifier]
 OUR_OWN = [SVCCV, SVRCV, CNNClassifier, CNNRegressor, SparseGaussianProcessRegressor, *OUR_TREES, *OUR_BASELINES]
@@ -119,6 +132,10 @@ def expected_failures(estimator):
         return dict.fromkeys(equivalences, "each copy of a row is a basis")
     if isinstance(estimator, linear_model.Ridge):
         return {"check_non_transformer_estimators_n_iter": "a direct solve has n_iter_ of None, as in scikit-learn"}
+    if isinstance(estimator, cluster.KMeans):
+        return dict.fromkeys(equivalences, "the check shuffles the rows, so other starts are drawn")
+    if isinstance(estimator, semi_supervised.LaplacianSVC):
+        return {"check_classifiers_classes": "it uses -1 as a class, which marks a row with no label"}
     if isinstance(estimator, NuSVC):
         return {"check_class_weight_classifiers": "no useful nu is feasible when one class outweighs another 1e7 times"}
     return {}
@@ -126,6 +143,7 @@ def expected_failures(estimator):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore:The least populated class")
 @pytest.mark.filterwarnings("ignore:invalid value encountered in cast")  # VotingClassifier's, on an infinite label
+@pytest.mark.filterwarnings("ignore:n_neighbors .* is greater than the total")
 @parametrize_with_checks(
     [
         *(estimator() for estimator in DROP_INS + OUR_TREES + OUR_BASELINES if estimator not in (NuSVC, *ENSEMBLES)),
@@ -145,6 +163,9 @@ def expected_failures(estimator):
         linear_model.LeastSquaresProbabilisticClassifier("linear"),
         LinearDiscriminantAnalysis("eigen", "auto"),
         KNeighborsClassifier(metric="precomputed"),
+        neighbors.LocalOutlierFactor(novelty=True),
+        semi_supervised.LabelSpreading("knn"),
+        decomposition.KernelPCA(2, kernel="rbf"),
         NuSVC(nu=0.3),
         MLPClassifier(solver="lbfgs", max_iter=15),
         MLPClassifier(loss="squared_error", solver="adamw", learning_rate_init=0.01),

@@ -8,7 +8,19 @@ import scipy.sparse as sp
 from reference import documents, labelled, orchard, wavy
 from sklearn.exceptions import ConvergenceWarning
 
-from fastml import discriminant_analysis, ensemble, freeze, linear_model, naive_bayes, neighbors, tree
+from fastml import (
+    cluster,
+    decomposition,
+    discriminant_analysis,
+    ensemble,
+    freeze,
+    linear_model,
+    mixture,
+    naive_bayes,
+    neighbors,
+    semi_supervised,
+    tree,
+)
 from fastml.frozen._predictor import METHODS
 from fastml.gaussian_process import (
     BinaryGaussianProcessClassifier,
@@ -49,6 +61,8 @@ _BRIEF = {"max_iter": 3, "random_state": 0}
 _FEW = {"n_estimators": 3, "random_state": 0}
 _CART = tree.DecisionTreeClassifier(max_depth=3, random_state=0)
 _REGRESSION_TREE = tree.DecisionTreeRegressor(max_depth=3, random_state=0)
+_FEW_LABELS = (_X, np.where(np.arange(45) < 12, _CODES, -1))
+_SIX_SCORES = _X[:, :2].repeat(3, axis=1) + 0.5 * _SIGNALS[:, 6:]
 _CODED = (np.column_stack([_X[:, 0], (3 * _X[:, 1]).astype(int) % 4]), _CODES)
 
 FREEZABLE = {
@@ -112,6 +126,12 @@ FREEZABLE = {
     "multinomial-nb": (naive_bayes.MultinomialNB(), *_TEXT),
     "bernoulli-nb": (naive_bayes.BernoulliNB(), *_THREE),
     "categorical-nb": (naive_bayes.CategoricalNB(), abs(2 * _X).astype(int), _CODES),
+    "mixture": (mixture.GaussianMixture(2, random_state=0), _X, None),
+    "mixture-diagonal": (
+        mixture.GaussianMixture(2, covariance_type="diag", random_state=0),
+        _X.astype(np.float32),
+        None,
+    ),
 }
 
 # These run Python to predict, or take text.
@@ -134,7 +154,24 @@ CASES = FREEZABLE | {
     "nearest": (neighbors.NearestNeighbors(metric="cosine"), *_TEXT),
     "knn": (neighbors.KNeighborsClassifier(), *_THREE),
     "knn-regressor": (neighbors.KNeighborsRegressor(weights="distance", p=1), *_PAIRS),
+    "k-means": (cluster.KMeans(3, random_state=0), _X, None),
+    "ward": (cluster.AgglomerativeClustering(3), _X, None),
+    "density": (neighbors.KernelDensity(), _X, None),
+    "density-compact": (neighbors.KernelDensity(kernel="epanechnikov", bandwidth=4), _X, None),
+    "outliers": (neighbors.LocalOutlierFactor(5, novelty=True), _X, None),
+    "pca": (decomposition.PCA(2, whiten=True), _X, None),
+    "truncated-svd": (decomposition.TruncatedSVD(random_state=0), *_TEXT),
+    "kernel-pca": (decomposition.KernelPCA(2, kernel="rbf"), _X, None),
+    "factors": (decomposition.FactorAnalysis(2, rotation="promax"), _SIX_SCORES, None),
+    "confirmatory": (decomposition.ConfirmatoryFactorAnalysis({"a": [0, 1, 2], "b": [3, 4, 5]}), _SIX_SCORES, None),
+    "propagation": (semi_supervised.LabelPropagation(gamma=1), *_FEW_LABELS),
+    "spreading": (semi_supervised.LabelSpreading("knn"), *_FEW_LABELS),
+    "laplacian-svc": (semi_supervised.LaplacianSVC(), *_FEW_LABELS),
+    "laplacian-ridge": (semi_supervised.LaplacianRidge(), _VALUES[0], np.where(np.arange(45) < 12, _VALUES[1], np.nan)),
 }
+
+
+READINGS = (*METHODS, "kneighbors", "transform")
 
 
 def quietly_fitted(model, X, y):
@@ -161,7 +198,7 @@ def forms(name):
 
 def predictions(model, X):
     """By the name of the method. Where there are two results, they are side by side."""
-    found = {name: getattr(model, name) for name in (*METHODS, "kneighbors") if hasattr(model, name)}
+    found = {name: getattr(model, name) for name in READINGS if hasattr(model, name)}
     if getattr(model, "multi_class", None) == "one_vs_one":
         del found["predict_proba"]
     if len(getattr(model, "classes_", ())) > 2:

@@ -2,6 +2,7 @@
 
 from .aoclda import Aoclda, BinnedAoclda
 from .contender import Contender, Model, NotEnteredError
+from .fastcluster import Fastcluster, LeanFastcluster
 from .fastml import Fastml
 from .gpflash import Gpflash, WideGpflash
 from .gpy import GPy
@@ -23,6 +24,8 @@ CONTENDERS = {
         ScikitLearn("intelex", package="sklearnex", distribution="scikit-learn-intelex"),
         Aoclda("aoclda", package="aoclda", distribution="aoclda"),
         BinnedAoclda("aoclda-binned", package="aoclda", distribution="aoclda"),
+        Fastcluster("fastcluster", package="fastcluster", distribution="fastcluster"),
+        LeanFastcluster("fastcluster-lean", package="fastcluster", distribution="fastcluster"),
         OnnxRuntime("onnxruntime", package="sklearn", distribution="onnxruntime"),
         SerialOnnxRuntime("onnx-serial", package="sklearn", distribution="onnxruntime"),
         PyTorch("pytorch", package="torch", distribution="torch"),

@@ -17,6 +17,7 @@ _TREES = {
     "tree.DecisionTreeClassifier": "decision_tree.decision_tree",
     "ensemble.RandomForestClassifier": "decision_forest.decision_forest",
 }
+_RENAMED = {"cluster.KMeans": "sklearn._kmeans.kmeans", "decomposition.PCA": "sklearn._pca.PCA"}
 
 
 class Aoclda(Contender):
@@ -27,6 +28,8 @@ class Aoclda(Contender):
     def estimator_class(self, path: str) -> type:
         """Where it has classes with scikit-learn's interface, those set it up to solve the same problem."""
         family, _, name = path.partition(".")
+        if path in _RENAMED:
+            return super().estimator_class(_RENAMED[path])
         return super().estimator_class(f"sklearn._{family}.{name}" if family in ("linear_model", "neighbors") else path)
 
     def adapt(self, data: Dataset) -> Dataset:

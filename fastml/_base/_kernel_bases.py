@@ -44,10 +44,10 @@ class KernelBases:
     # The kernel and its gamma, degree and coef0 as they were fitted, which a later set_params must not change.
     _fitted_kernel: tuple[Any, float, int, float]
 
-    def _fix_kernel(self, job: native.Job, X: Matrix, weights: Floats) -> None:
+    def _fix_kernel(self, job: native.Job, X: Matrix, weights: Floats, gamma: Any = None) -> None:
         check_finite(X)
         rows = weights.nonzero()[0]
-        gamma = resolve_gamma(self.kernel, self.gamma, X, rows, weights[rows], job)
+        gamma = resolve_gamma(self.kernel, self.gamma if gamma is None else gamma, X, rows, weights[rows], job)
         kernel = copy.deepcopy(self.kernel) if hasattr(self.kernel, "get_params") else self.kernel
         self._fitted_kernel = kernel, gamma, self.degree, self.coef0
 

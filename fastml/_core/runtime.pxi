@@ -103,7 +103,7 @@ cdef class Job:
         if status == FM_NOT_FINITE:
             raise ValueError(
                 "Input X contains NaN or infinity, or a value too large for the model's precision. Drop those rows, "
-                "or fill them in with an imputer."
+                "or fill them in with an imputer. Trees take NaN, but not infinity."
             )
         raise NotFiniteResultError(OVERFLOW)
 

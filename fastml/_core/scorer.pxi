@@ -1,6 +1,6 @@
 cdef extern from "glm/glm.h" nogil:
     ctypedef enum fm_terms:
-        FM_PLAIN_TERMS, FM_BINARISED_TERMS, FM_DISTANCE_TERMS, FM_CATEGORY_TERMS, FM_POLYNOMIAL_TERMS
+        FM_PLAIN_TERMS, FM_BINARISED_TERMS, FM_DISTANCE_TERMS, FM_CATEGORY_TERMS, FM_POLYNOMIAL_TERMS, FM_WHITENED_TERMS
 
     ctypedef enum fm_link:
         FM_SQRT_LINK
@@ -73,16 +73,20 @@ cdef class Scorer:
         view.is_two_sided = is_two_sided and outputs == 1
         cdef bint sound = first.view.indptr == second.view.indptr == NULL and first.view.dtype <= FM_FLOAT32
         sound &= outputs == second.view.columns > 0 and second.view.rows == 1
-        sound &= 0 <= terms <= <int>FM_POLYNOMIAL_TERMS and 0 <= link <= <int>FM_SQRT_LINK
+        sound &= 0 <= terms <= <int>FM_WHITENED_TERMS and 0 <= link <= <int>FM_SQRT_LINK
         if terms == FM_CATEGORY_TERMS:
             view.features = len(table) - 1
             sound &= view.features > 0 and are_categories(table, view.features, first.view.columns)
         elif terms == FM_POLYNOMIAL_TERMS:
             view.features = len(scales)
             sound &= table is not None and are_products(table, view)
-        if not sound or first.view.columns == 0 or (terms == FM_DISTANCE_TERMS and centres is None):
+        elif terms == FM_WHITENED_TERMS:
+            view.features = int(np.sqrt(first.view.columns))
+            sound &= view.features * view.features == first.view.columns
+        cdef bint has_own_centres = terms == FM_DISTANCE_TERMS or terms == FM_WHITENED_TERMS
+        if not sound or first.view.columns == 0 or (has_own_centres and centres is None):
             raise ValueError("The model is damaged: its weights, intercepts and terms do not fit together.")
-        view.centres = vector_of(centres, view.features * (outputs if terms == FM_DISTANCE_TERMS else 1))
+        view.centres = vector_of(centres, view.features * (outputs if has_own_centres else 1))
         view.scales, view.table = vector_of(scales, view.features), <const int64_t *>address(table)
 
     @property

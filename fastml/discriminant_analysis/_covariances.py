@@ -39,6 +39,7 @@ def estimate_covariance(job: native.Job, X: Matrix, estimator: Any) -> Floats:
     """By a scikit-learn estimator, or with None by Ledoit and Wolf's shrinkage."""
     if estimator is None:
         return _ledoit_wolf(job, X)
-    if not hasattr(fitted := clone(estimator, safe=False).fit(densified(X)), "covariance_"):
+    (fitted := clone(estimator, safe=False)).fit(densified(X))
+    if not hasattr(fitted, "covariance_"):
         raise ValueError(f"{type(estimator).__name__} does not have a covariance_ attribute")
     return np.atleast_2d(fitted.covariance_)

@@ -19,10 +19,11 @@ from fastml._base import (
     sharing_docs,
 )
 from fastml._core import native
+from fastml._moments import with_steady_signs
 from fastml._parameters import POSITIVE, Rule
 from fastml._predictors import KernelPredictor
 from fastml._types import Data, Floats
-from fastml.discriminant_analysis._projection import RULES, Projection, log_priors, with_steady_signs
+from fastml.discriminant_analysis._projection import RULES, Projection, log_priors
 from fastml.frozen._linear import FrozenLinear
 
 _ROUNDING = 1e-13

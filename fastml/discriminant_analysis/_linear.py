@@ -11,11 +11,11 @@ from sklearn.utils import Tags
 from fastml._base import GivesChances, LinearClassifier, TakesSparse, check_features, encode_labels, float_type
 from fastml._blas import serial_blas_for
 from fastml._core import native
-from fastml._moments import centred_rows, find_moments, group_moments
+from fastml._moments import centred_rows, find_moments, group_moments, with_steady_signs
 from fastml._parameters import BOOLEAN, NON_NEGATIVE, NONE, RUN_RULES, SHARE, Rule, one_of
 from fastml._types import Data, Floats, Indices, Matrix
 from fastml.discriminant_analysis._covariances import estimate_covariance, towards_a_sphere, within_classes
-from fastml.discriminant_analysis._projection import RULES, Projection, log_priors, with_steady_signs
+from fastml.discriminant_analysis._projection import RULES, Projection, log_priors
 from fastml.frozen._linear import FrozenLinear
 
 # scikit-learn measures from the origin with "lsqr" and "eigen". Beyond this squared distance that would cost the scores

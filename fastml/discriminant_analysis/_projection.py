@@ -14,12 +14,6 @@ RULES = {"priors": NONE | sequence_of(FINITE), "n_components": NONE | AT_LEAST_O
 _LEAST_PRIOR = 1e-300
 
 
-def with_steady_signs(directions: Floats) -> Floats:
-    """Each column's largest entry becomes positive."""
-    largest = np.take_along_axis(directions, abs(directions).argmax(axis=0, keepdims=True), axis=0)
-    return np.where(largest < 0, -directions, directions)
-
-
 def log_priors(priors: Floats) -> Floats:
     return np.log(np.maximum(priors, _LEAST_PRIOR))
 

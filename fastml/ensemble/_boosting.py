@@ -152,7 +152,7 @@ class Booster(OneOutput, TreeEnsemble):
     def _pass_on(self, X: Data, reset: bool = False) -> Data:
         """X for learners that read it themselves."""
         X = X.tocsr() if hasattr(X, "tocsr") else as_table(X)
-        if X.ndim < 2 or 0 in X.shape:
+        if len(X.shape) < 2 or 0 in X.shape:
             self._check_table(X, reset)
         return validate_data(self, X, skip_check_array=True, reset=reset)
 

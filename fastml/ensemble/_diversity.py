@@ -45,7 +45,7 @@ def _each_members(ensemble: Any, X: Data) -> NDArray[Any]:
     if isinstance(ensemble, (list, tuple)):
         return np.array([member.predict(X) for member in ensemble])
     check_is_fitted(ensemble)
-    if not hasattr(ensemble, "estimators_"):
+    if not isinstance(getattr(ensemble, "estimators_", None), list):
         raise TypeError(f"Expected an ensemble with estimators_, or a list of models. Got a {type(ensemble).__name__}.")
     members, found = ensemble.estimators_, []
     if hasattr(ensemble, "categories_"):  # which checks X's names, as its members can't
@@ -63,6 +63,7 @@ def _each_members(ensemble: Any, X: Data) -> NDArray[Any]:
         )
     # Most ensembles teach their members the classes' numbers.
     has_numbers = is_classifier(ensemble) and not type(ensemble).__name__.startswith(("AdaBoost", "OutOfBag"))
+    has_numbers &= getattr(ensemble, "cv", None) != "prefit"
     return ensemble.classes_[np.array(found, np.intp)] if has_numbers else np.array(found)
 
 

@@ -44,8 +44,9 @@ class _Perturbed(Arrangement):
         raise NotImplementedError
 
     def _fit(self, job: native.Job, *data: Any) -> None:
-        (X, y), self.estimator_ = data, seeded_clone(self.estimator, None)
-        targets = self._perturb(y, count_rows(as_table(X)), check_random_state(self.random_state))
+        (X, y), random = data, check_random_state(self.random_state)
+        self.estimator_ = seeded_clone(self.estimator, None if self.random_state is None else random.randint(2**31))
+        targets = self._perturb(y, count_rows(as_table(X)), random)
         self._describe_by(self.estimator_.fit(X, targets))
 
     predict, predict_proba, decision_function = map(_delegated, ("predict", "predict_proba", "decision_function"))

@@ -30,6 +30,8 @@ class TreeEnsemble(TreeLearner):
 
     def _predictor_of(self, weights: Floats | None, votes: bool) -> ForestPredictor:
         check_is_fitted(self)
+        if any(member.categories_ != self.categories_ for member in self.estimators_):
+            raise ValueError("Some of estimators_ were fitted on other categories, so they can't predict together.")
         forest = self._forest_of(trees := list(map(_tree_of, self.estimators_)), weights, votes)
         forest.sources = trees
         return forest

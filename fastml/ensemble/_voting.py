@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.ensemble import VotingClassifier
-from sklearn.utils import check_random_state
+from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from fastml._base import Estimator
@@ -94,3 +94,8 @@ class MajorityVoteClassifier(VotingClassifier, Estimator[None]):  # type: ignore
         blank = np.array(self.no_answer)
         alike = blank.dtype.kind == winners.dtype.kind or {blank.dtype.kind, winners.dtype.kind} <= set("iuf")
         return np.where(most[:, 0] > 0.5 + _ROUNDING, winners, blank if alike else blank.astype(object))
+
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """The share of the rows that it gets right. One that it declines is not."""
+        right = self.predict(X).astype(object) == column_or_1d(y).astype(object)
+        return float(np.average(right, weights=sample_weight))

@@ -22,6 +22,7 @@ _CLASS_OUTPUTS = {
     "margins": _SCORES,
     "log odds": _SCORES | _CHANCES,
     "log joints": {"predict_joint_log_proba": ScoreOutput.SCORES} | _CHANCES,
+    "mixture": {"predict_proba": ScoreOutput.CHANCES, "score_samples": ScoreOutput.LOG_TOTAL},
     "shares": {"predict_proba": ScoreOutput.CLIPPED_SHARES},
 }
 
@@ -46,18 +47,20 @@ class FrozenLinear(Model):
 
     def open(self) -> None:
         super().open()
-        self.inputs = self._scorer(False).features
+        self.inputs = self.scorer().features
         if self.task == "values":
             self.outputs = {"predict": Output(ScoreOutput.LINKED_MEANS, keeps_axis=self.weights.ndim == 2)}
             return
         outputs = len(self.intercepts)
         require(self.classes is not None and len(self.classes) in (outputs, max(2, outputs)), "classes")
-        self.outputs = {name: Output(asked) for name, asked in _CLASS_OUTPUTS[self.task].items()}
+        self.outputs = {
+            name: Output(asked, keeps_axis=name.endswith("proba")) for name, asked in _CLASS_OUTPUTS[self.task].items()
+        }
         self.outputs["predict"] = Output(ScoreOutput.TOP_CLASS, labels=self.classes)
         if self.projection:
             self.outputs["transform"] = Output(_PROJECTION, keeps_axis=True)
 
-    def _scorer(self, gives_floats: bool) -> native.Scorer:
+    def scorer(self, gives_floats: bool = False) -> native.Scorer:
         weights = self.weights[None] if self.weights.ndim == 1 else self.weights
         others = self.centres, self.terms, self.scales, self.table, self.threshold, self.link
         return native.Scorer(
@@ -69,4 +72,4 @@ class FrozenLinear(Model):
         if asked == _PROJECTION and self.projection:
             weights, centre = self.projection
             return [native.Part(native.Scorer(weights, None, centre, gives_floats=gives_floats), ScoreOutput.SCORES)]
-        return [native.Part(self._scorer(gives_floats), asked)]
+        return [native.Part(self.scorer(gives_floats), asked)]

@@ -99,7 +99,7 @@ def read_step(name: str, transformer: Any) -> Step:
     from sklearn.utils.validation import check_is_fitted
 
     kind = type(transformer)
-    if not (kind.__module__.startswith("sklearn.") and kind.__name__ in _READERS):
+    if not (kind.__module__.startswith(("sklearn.", "fastml.")) and kind.__name__ in _READERS):
         raise TypeError(
             f"The step {name!r}, a {kind.__name__}, can't be frozen. Those that can are {', '.join(_READERS)}. "
             "Apply it first, and freeze the steps that follow it."

@@ -4,7 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lapack
 
+from fastml._blas import serial_blas_for
 from fastml._core import native
 from fastml._moments import centred_rows
 from fastml._samples import with_rows_together
@@ -14,6 +16,7 @@ from fastml.linear_model._problem import Problem
 # The Gram matrix repays making it up to so many features, or with so many rows for each; for a path, whenever it is
 # smaller than X.
 _FEW_FEATURES, _ROWS_FOR_EACH_FEATURE = 250, 5
+_ROUNDS_IN_A_TURN, _NEWTON_STEPS = 3, 10
 
 
 class Quadratic(NamedTuple):
@@ -30,6 +33,42 @@ class Stopping(NamedTuple):
     gap_tolerance: float
     max_rounds: int
     positive: bool = False
+
+
+def _along_the_support(quadratic: Quadratic, l1: float, l2: float, start: Floats) -> Floats:
+    """Newton's steps on the weights that are not zero, each as far as the first that reaches zero."""
+    assert quadratic.gram is not None
+    weights = start.copy()
+    for _ in range(_NEWTON_STEPS):
+        if not len(own := weights.nonzero()[0]):
+            break
+        block, signs = quadratic.gram[np.ix_(own, own)], np.sign(weights[own])
+        slopes = quadratic.target[own] - block @ weights[own] - l1 * signs - l2 * weights[own]
+        block.flat[:: len(own) + 1] = block.diagonal() * (1 + 1e-12) + l2
+        _, step, failed = lapack.dposv(block, slopes)
+        if failed:
+            break
+        room = np.divide(-weights[own], step, out=np.full(len(own), np.inf), where=step * signs < 0)
+        weights[own] += min(1, room.min()) * step
+        if room.min() > 1:
+            break
+        weights[own[room.argmin()]] = 0
+    return weights
+
+
+def solve_lasso(
+    job: native.Job, quadratic: Quadratic, l1: float, l2: float, stopping: Stopping, start: Floats
+) -> tuple[Floats, int, float]:
+    """The weights, the rounds and the gap. Slow sweeps of a Gram matrix take turns with Newton's steps."""
+    rounds, turn = 0, stopping.max_rounds if quadratic.gram is None else _ROUNDS_IN_A_TURN
+    while True:
+        allowed = min(turn, stopping.max_rounds - rounds)
+        (start,), reports = native.lasso_path(job, quadratic, [(l1, l2)], stopping._replace(max_rounds=allowed), start)
+        taken, gap = reports.item()
+        if (rounds := rounds + taken) >= stopping.max_rounds or taken < allowed or job.out_of_time():
+            return start, rounds, gap
+        with serial_blas_for(len(start)):
+            start = _along_the_support(quadratic, l1, l2, start)
 
 
 class Descent:
@@ -65,23 +104,11 @@ class Descent:
             columns *= roots
         return columns, None, None
 
-    def path(
-        self,
-        job: native.Job,
-        target: int,
-        alphas: Floats,
-        l1_ratio: float,
-        tol: float,
-        max_rounds: int,
-        positive: bool,
-        start: Floats | None = None,
-    ) -> tuple[Floats, NDArray[Any], float]:
-        """scikit-learn's objective and stopping rule. The solutions, reports, and the worst gap over its limit."""
-        quadratic = self.targets[target]
-        penalties = [(alpha * l1_ratio, alpha * (1 - l1_ratio)) for alpha in (self.weight * alphas).tolist()]
-        limit = max(tol, 1e-14) * quadratic.target_squares
-        stopping = Stopping(max(tol / 10, 1e-15), limit, max_rounds, positive)
-        solutions, reports = native.lasso_path(
-            job, quadratic, penalties, stopping, np.zeros(len(self.x_means)) if start is None else start
-        )
-        return solutions, reports, reports["gap"].max() / limit if limit else 0
+    def penalties(self, alphas: Floats, l1_ratio: float) -> list[tuple[float, float]]:
+        """From scikit-learn's, which are on the mean."""
+        return [(alpha * l1_ratio, alpha * (1 - l1_ratio)) for alpha in (self.weight * alphas).tolist()]
+
+
+def stopping_at(tol: float, quadratic: Quadratic, max_rounds: int, positive: bool) -> Stopping:
+    """scikit-learn's gap, after shorter steps than it settles for."""
+    return Stopping(max(tol / 10, 1e-15), max(max(tol, 1e-14) * quadratic.target_squares, 1e-300), max_rounds, positive)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from fastml._moments import group_moments
 from fastml._parameters import check_parameters, number
 from fastml._types import Floats
 from fastml.linear_model._least_squares import Solution, residuals_of
@@ -45,7 +46,7 @@ class Diagnosis:
     confidence_intervals : ndarray of shape (n_terms, 2)
         At `level`.
     r_squared, adjusted_r_squared, f_statistic, f_p_value, residual_standard_error : float
-        Without an intercept, the first three compare the fit with zero, and not with the mean.
+        Without an intercept or a constant column, the first three compare the fit with zero, and not with the mean.
     model_degrees_of_freedom, residual_degrees_of_freedom : int
     residuals, leverage, cooks_distance : ndarray of shape (n_samples,)
     studentized_residuals, externally_studentized_residuals : ndarray of shape (n_samples,)
@@ -116,7 +117,7 @@ class Diagnosis:
 
 
 @np.errstate(divide="ignore", invalid="ignore")  # a perfect fit has infinite t values, and no studentized residuals
-def diagnose(problem: Problem, solution: Solution, names: list[str], level: float, keeps_axis: bool) -> Diagnosis:
+def diagnose(problem: Problem, solution: Solution, names: list[str], level: float) -> Diagnosis:
     fit, constant, weights = solution.fit, int(problem.fits_intercept), problem.all_weights()
     rank = solution.whitener.shape[1]
     freedom = problem.rows - rank - constant
@@ -127,8 +128,11 @@ def diagnose(problem: Problem, solution: Solution, names: list[str], level: floa
 
     values = np.vstack([fit.y_means - fit.x_means @ fit.coefficients] * constant + [fit.coefficients]).T
     standard_errors = np.sqrt(np.outer(noise, unit_variances(solution, problem.fits_intercept)))
-    total, unexplained = weights @ (problem.Y - fit.y_means) ** 2, noise * freedom
-    f_statistic = (total - unexplained) / rank / noise
+    _, (levels,), (spreads,) = group_moments(problem.job, problem.X, problem.weights)
+    has_level = bool(constant or (levels[spreads == 0] != 0).any())  # a column of ones is an intercept too
+    total = weights @ (problem.Y - has_level * np.average(problem.Y, 0, weights)) ** 2
+    unexplained, slopes = noise * freedom, rank + constant - has_level
+    f_statistic = (total - unexplained) / slopes / noise
     leverage = weights * solution.leverage(problem.job, problem.X, problem.fits_intercept)
     studentized = errors / np.sqrt(np.outer(1 - leverage, noise))
     counted = errors[weights > 0]
@@ -141,9 +145,9 @@ def diagnose(problem: Problem, solution: Solution, names: list[str], level: floa
     }
     per_target: dict[str, NDArray[Any]] = {
         "r_squared": 1 - unexplained / total,
-        "adjusted_r_squared": 1 - noise * (problem.rows - constant) / total,
+        "adjusted_r_squared": 1 - noise * (problem.rows - has_level) / total,
         "f_statistic": f_statistic,
-        "f_p_value": special.fdtrc(rank, freedom, f_statistic),
+        "f_p_value": special.fdtrc(slopes, freedom, f_statistic),
         "residual_standard_error": np.sqrt(noise),
         "residuals": -residuals_of(problem._replace(weights=None), fit)[0],
         "studentized_residuals": studentized,
@@ -155,12 +159,12 @@ def diagnose(problem: Problem, solution: Solution, names: list[str], level: floa
     return Diagnosis(
         ["intercept"] * constant + names,
         level,
-        model_degrees_of_freedom=rank,
+        model_degrees_of_freedom=slopes,
         residual_degrees_of_freedom=freedom,
         leverage=leverage,
         residual_covariance=covariance,
         partial_correlations=covariance / np.sqrt(np.outer(noise, noise)),
         has_dependent_columns=rank < len(names),
-        **{name: each if keeps_axis else each[0] for name, each in per_term.items()},
-        **{name: each if keeps_axis else each.T[0] for name, each in per_target.items()},
+        **{name: each if problem.has_axis else each[0] for name, each in per_term.items()},
+        **{name: each if problem.has_axis else each.T[0] for name, each in per_target.items()},
     )

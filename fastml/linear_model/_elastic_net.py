@@ -9,7 +9,7 @@ from fastml._base import as_configured_csr, warn_of_shortfall
 from fastml._core import native
 from fastml._parameters import AT_LEAST_ONE, BOOLEAN, NON_NEGATIVE, RANDOM_STATE, SHARE, Rule, instance, one_of
 from fastml._types import Data, Floats, Seed
-from fastml.linear_model._descent import Descent
+from fastml.linear_model._descent import Descent, solve_lasso, stopping_at
 from fastml.linear_model._docs import with_shared_docs
 from fastml.linear_model._least_squares import least_squares
 from fastml.linear_model._penalised import solve_positive
@@ -39,14 +39,16 @@ class Descending(Regressor):
             )
 
     def _descend(self, problem: Problem, descent: Descent, alpha: float, l1_ratio: float, starts: Any) -> None:
-        settings = np.array([alpha]), l1_ratio, self.tol, self.max_iter, self.positive
-        found = [descent.path(problem.job.quietly(), target, *settings, start) for target, start in enumerate(starts)]
-        self._warn_if_short(problem.job, max(shortfall for _, _, shortfall in found))
-        coefficients = np.concatenate([solutions for solutions, _, _ in found]).T
-        rounds, gaps = zip(*(reports.item() for _, reports, _ in found), strict=True)
-        self._finish(
-            problem, Fit(coefficients, descent.x_means, descent.y_means), list(rounds), np.divide(gaps, descent.weight)
+        (l1, l2), job = descent.penalties(np.array([alpha]), l1_ratio)[0], problem.job.quietly()
+        rules = [stopping_at(self.tol, quadratic, self.max_iter, self.positive) for quadratic in descent.targets]
+        found = (
+            solve_lasso(job, quadratic, l1, l2, *rest)
+            for quadratic, *rest in zip(descent.targets, rules, starts, strict=True)
         )
+        solutions, rounds, gaps = zip(*found, strict=True)
+        self._warn_if_short(job, max(gap / rule.gap_tolerance for gap, rule in zip(gaps, rules, strict=True)))
+        fit = Fit(np.array(solutions).T, descent.x_means, descent.y_means)
+        self._finish(problem, fit, list(rounds), np.divide(gaps, descent.weight))
 
     def _finish(self, problem: Problem, fit: Fit, rounds: list[int], gaps: Floats) -> None:
         several = len(rounds) > 1
@@ -120,7 +122,7 @@ class ElasticNet(Descending):
         return self._run_fit(X, y, sample_weight)
 
     def _fit(self, job: native.Job, *data: Any) -> None:
-        problem, _ = Problem.read(job, self, *data)
+        problem = Problem.read(job, self, *data)
         shape = problem.Y.shape[1], problem.X.shape[1]
         if self.alpha == 0:
             zeros = np.zeros(shape[0])

@@ -5,13 +5,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.model_selection import check_cv
-from sklearn.utils import Tags, column_or_1d
+from sklearn.utils import Tags
 
 from fastml._core import native
 from fastml._parameters import AT_LEAST_ONE, NON_NEGATIVE, POSITIVE, SHARE, Rule, sequence_of
 from fastml._samples import runs_of
 from fastml._types import Data, Floats, Indices, Seed
-from fastml.linear_model._descent import Descent
+from fastml.linear_model._descent import Descent, stopping_at
 from fastml.linear_model._docs import with_shared_docs
 from fastml.linear_model._elastic_net import Descending
 from fastml.linear_model._least_squares import residuals_of
@@ -118,17 +118,19 @@ class ElasticNetCV(Descending):
         if not (weights.any() and problem.all_weights()[test].any()):
             raise ValueError("A fold has no rows with any weight to train or to test on. Drop those rows, or shuffle.")
         descent, errors, worst = Descent(problem._replace(weights=weights), for_a_path=True), list[Floats](), 0.0
+        (quadratic,), start = descent.targets, np.zeros(problem.X.shape[1])
+        stopping = stopping_at(self.tol, quadratic, self.max_iter, self.positive)
         for ratio, alphas in zip(ratios, grid, strict=True):
-            solutions, _, shortfall = descent.path(
-                problem.job, 0, alphas, ratio, self.tol, self.max_iter, self.positive
+            solutions, reports = native.lasso_path(
+                problem.job, quadratic, descent.penalties(alphas, ratio), stopping, start
             )
             errors.append(_test_errors(problem, descent, solutions, test))
-            worst = max(worst, shortfall)
+            worst = max(worst, reports["gap"].max() / stopping.gap_tolerance)
         return np.array(errors), worst
 
     def _fit(self, job: native.Job, *data: Any) -> None:
-        problem, has_axis = Problem.read(job.quietly(), self, *data[:-1])
-        y = column_or_1d(problem.Y, warn=has_axis)
+        problem = Problem.read(job.quietly(), self, *data[:-1]).of_one_target()
+        y = problem.Y[:, 0]
         whole, ratios = Descent(problem, for_a_path=True), np.array(self.l1_ratio, np.float64, ndmin=1)
         grid, rows = self._grid(problem, whole, ratios), np.arange(len(y))
         folds, found = list(check_cv(self.cv).split(problem.X, y, data[-1])), list[tuple[Floats, float]]()
@@ -142,7 +144,9 @@ class ElasticNetCV(Descending):
         self._store(mse_path_=errors.squeeze(), alphas_=alphas, alpha_=grid[ratio, place])
         if "l1_ratio" in vars(self):
             self._store(l1_ratio_=ratios[ratio])
-        self._descend(problem, whole, float(grid[ratio, place]), float(ratios[ratio]), [None])
+        self._descend(
+            problem, whole, float(grid[ratio, place]), float(ratios[ratio]), np.zeros((1, problem.X.shape[1]))
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -22,9 +22,6 @@ from fastml.linear_model._least_squares import Solution
 from fastml.linear_model._problem import Fit, Problem, Regressor
 from fastml.linear_model._reweighting import Estimate, Reweighting
 
-# A mean that has come this near to its bound, at a target that is on it, was on its way there.
-_AT_THE_BOUND = 1e-9
-
 
 @with_shared_docs
 class GeneralizedLinearModel(Regressor):
@@ -113,8 +110,10 @@ class GeneralizedLinearModel(Regressor):
 
     @np.errstate(all="ignore")  # a step may leave the means that the family allows, and is then shortened
     def _fit(self, job: native.Job, *data: Any) -> None:
-        problem, has_axis = Problem.read(job, self, *data[:-1])
-        family, y = FAMILIES[self.family], column_or_1d(problem.Y, warn=has_axis)
+        if data[1] is not None and np.asarray(data[1]).dtype.kind in "US":
+            raise ValueError("y holds text, but it must hold numbers. For classes, use LogisticRegression.")
+        problem = Problem.read(job, self, *data[:-1]).of_one_target()
+        family, y = FAMILIES[self.family], problem.Y[:, 0]
         offset: Any = 0.0 if data[-1] is None else self._offsets(data[-1], len(y))
         if problem.weights is not None and not problem.weights.all():
             rows = problem.weights.nonzero()[0]
@@ -129,8 +128,10 @@ class GeneralizedLinearModel(Regressor):
         estimate, solution, self.n_iter_, left = method.run(self.tol, self.max_iter)
         if left > 1:
             warn_of_shortfall(f"It stopped after {self.n_iter_} iterations, with a step of {left:.3g} times tol left.")
-        elif self.family == "binomial" and abs(y - estimate.means).max() < _AT_THE_BOUND and np.isin(y, (0, 1)).all():
-            warn_of_shortfall("The features separate the 0s from the 1s, so the best coefficients are infinite.")
+        elif method.runs_away:
+            warn_of_shortfall(
+                "The features separate rows whose targets are all 0 or all 1, so some coefficients are infinite."
+            )
         parameters = estimate.parameters
         self._adopt(problem, Fit(parameters[:-1, None], method.centre, parameters[-1:]), keeps_axis=False)
         self._store_statistics(method, estimate, solution)

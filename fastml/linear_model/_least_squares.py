@@ -4,6 +4,7 @@ The scatter matrix settles the directions in which the scaled columns vary well.
 themselves, where rounding has not been squared.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ _EPSILON = float(np.finfo(np.float64).eps)
 # The normal equations lose digits in proportion to a column's variance inflation. Up to the first they need no help,
 # and up to the second one correction from the residuals is enough.
 _HARMLESS_INFLATION, _CORRECTABLE_INFLATION = 1e3, 1e6
+_LEAST_DEPENDENCE = 1e-9  # of one column on another that is more than rounding, on their own scales
 _BLOCK_VALUES = 1 << 17
 
 
@@ -82,6 +84,16 @@ def residuals_of(problem: Problem, fit: Fit) -> tuple[Floats, Floats]:
     return errors, gradient[:-1] - (0 if is_dense else np.outer(fit.x_means, gradient[-1]))
 
 
+def _shortener(null: Floats, noise: Floats) -> Callable[[Floats], Floats]:
+    """Takes the null directions out. Each is first made one column's dependence on some others, and on no more."""
+    scaled = null * noise[:, None]
+    pivots = linalg.qr(scaled.T, mode="r", pivoting=True)[1][: null.shape[1]]
+    shares = np.linalg.solve(scaled[pivots].T, scaled.T).T
+    cleaned = np.divide(shares, noise[:, None], out=np.zeros_like(shares), where=abs(shares) > _LEAST_DEPENDENCE)
+    cleaned /= linalg.norm(cleaned, axis=0)
+    return lambda columns: columns - cleaned @ np.linalg.lstsq(cleaned.T @ cleaned, cleaned.T @ columns, rcond=None)[0]
+
+
 def _refined(problem: Problem, rough: Solution, weak: Floats, noise: Floats) -> Solution:
     """`noise` is the length of what rounding has added to each column. A direction that is no longer is not there."""
     targets, whitener = problem.Y.shape[1], rough.whitener
@@ -104,11 +116,13 @@ def _refined(problem: Problem, rough: Solution, weak: Floats, noise: Floats) -> 
         coefficients, null = coefficients - found @ along[real], turned[:, ~real]
         whitener = np.column_stack([whitener, found])
         residual_squares = (triangle[count:, count:] ** 2).sum(axis=0) + (along[~real] ** 2).sum(axis=0)
-    if null.size:  # which leaves the shortest of the solutions
-        basis = np.linalg.qr(null)[0]
-        coefficients, whitener = (
-            each - null @ np.linalg.solve(basis.T @ null, basis.T @ each) for each in (coefficients, whitener)
-        )
+    if null.size:
+        shorten = _shortener(null, noise)
+        shorter = shorten(coefficients)
+        # Each change is only as harmless as the directions are null.
+        harm, rounding = noise**2 @ (shorter - coefficients) ** 2, noise**2 @ coefficients**2
+        if (harm <= 1e-6 * residual_squares + 1e3 * rounding).all():
+            coefficients, whitener = shorter, shorten(whitener)
     return Solution(rough.fit._replace(coefficients=coefficients), whitener, rough.weight, residual_squares)
 
 
@@ -124,7 +138,7 @@ def _solve_tall(problem: Problem) -> Solution:
     if inflation < _HARMLESS_INFLATION and (residual_squares * _CORRECTABLE_INFLATION >= target_squares).all():
         return rough
     stored = np.finfo(problem.X.dtype).eps if problem.X.dtype == np.float32 else _EPSILON
-    noise = (2 * stored + 100 * _EPSILON * features**0.5) * np.sqrt(squares[:features] + offsets)
+    noise = (0.7 * stored + 100 * _EPSILON * features**0.5) * np.sqrt(squares[:features] + offsets)
     return _refined(problem, rough, whitener[:, :0] if weak is None else weak, noise)
 
 

@@ -7,10 +7,10 @@ from scipy import linalg
 
 from fastml._blas import serial_blas_for
 from fastml._core import native
-from fastml._moments import centred_rows
+from fastml._moments import centred_rows, graded_svd, square_root
 from fastml._samples import runs_of
 from fastml._types import Floats
-from fastml.linear_model._penalised import from_duals, row_gram, square_root
+from fastml.linear_model._penalised import from_duals, has_uneven_columns, row_gram, squared_up
 from fastml.linear_model._problem import Fit, Problem
 
 _BLOCK_VALUES = 1 << 16
@@ -22,9 +22,12 @@ def _by_features(problem: Problem, penalties: Floats) -> Iterator[tuple[Fit, Flo
     means, scatter, weight = problem.moments()
     x_means, y_means = means[:features], means[features:]
     with serial_blas_for(features):
-        root = np.vstack([square_root(scatter[:features, :features])[0], np.zeros(features)])
-        _, lengths, directions = linalg.svd(root, full_matrices=False, check_finite=False)
-        aims = directions @ scatter[:features, features:] * (lengths > 0)[:, None]
+        root, inverse = square_root(scatter[:features, :features])
+        blur = 2 * features**2 * np.finfo(np.float64).eps * scatter.diagonal()[:features]
+        if len(root) < features and blur.max() > penalties.min():  # or huge dependent columns' rounding is a feature
+            root, inverse = square_root(scatter[:features, :features] + np.diag(blur))
+        left, lengths, directions = graded_svd(np.vstack([root, np.zeros((features - len(root), features))]))
+        aims = lengths[:, None] * (left[: len(root)].T @ (inverse @ scatter[:features, features:]))
     turn, centred = native.Scorer(directions, None, x_means), problem.Y - y_means
     for some in runs_of(len(penalties), _MOST_ERRORS / problem.Y.size):
         inverses = 1 / (lengths[:, None] ** 2 + penalties[some])
@@ -62,4 +65,9 @@ def leave_one_out(problem: Problem, penalties: Floats) -> Iterator[tuple[Fit, Fl
     """For each penalty, the fit, and each row's error in the fit that leaves it out."""
     if problem.rows < 2:
         raise ValueError("Leaving one row out needs at least 2 that count, but there is 1 sample.")
-    return (_by_rows if problem.X.shape[1] >= len(problem.Y) else _by_features)(problem, penalties)
+    if problem.X.shape[1] < len(problem.Y):
+        return _by_features(problem, penalties)
+    if not has_uneven_columns(problem, penalties):
+        return _by_rows(problem, penalties)
+    square, restore = squared_up(problem)
+    return ((restore(fit), errors) for fit, errors in _by_features(square, penalties))

@@ -97,5 +97,5 @@ class Outcome(NamedTuple):
     shortfall: float  # the gradient that is left, or 0 on convergence
 
 
-# Hears of each iteration's result, and returns whether to stop.
-Listener = Callable[[Point], bool]
+# Hears where each iteration began and ended, and returns whether to stop.
+Listener = Callable[[Point, Point], bool]

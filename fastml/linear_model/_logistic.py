@@ -191,9 +191,9 @@ class LogisticRegression(CallbackSupportMixin, TakesSparse, GivesChances, Linear
         loss = LogLoss(job.quietly(), X, labels, weights / total, len(classes), fits_intercept, *self._penalties(total))
         iterations = iter(range(1, self.max_iter + 1))
 
-        def listen(point: Point) -> bool:
+        def listen(last: Point, point: Point) -> bool:
             job.report(next(iterations) / self.max_iter)
-            watchers.begin_iteration("iteration", None)
+            watchers.begin_iteration("iteration", partial(self._attributes, loss, last))
             return bool(watchers.end_iteration(partial(self._attributes, loss, point)))
 
         with serial_blas_for((X.shape[1] + 1) * loss.outputs, largest=math.inf):

@@ -89,6 +89,6 @@ def minimise(loss: LogLoss, start: Floats, tol: float, max_iter: int, listen: Li
         if (following := loss.step(point, direction, promised)) is None:
             return Outcome(point, iteration, steepest * (promised > tol**2))
         steering.learn(point, following)
-        point, iteration = following, iteration + 1
-        if listen(point):
+        last, point, iteration = point, following, iteration + 1
+        if listen(last, point):
             return Outcome(point, iteration, 0)

@@ -74,7 +74,7 @@ class LinearRegression(Regressor):
         self._keep_parameters(locals())
 
     def _fit(self, job: native.Job, *data: Any) -> None:
-        problem, keeps_axis = Problem.read(job, self, *data)
+        problem = Problem.read(job, self, *data)
         no_penalties = np.zeros(problem.Y.shape[1])
         vars(self).pop("rank_", None)
         vars(self).pop("singular_", None)
@@ -94,7 +94,7 @@ class LinearRegression(Regressor):
                 "freedom": problem.rows - self.rank_ - self.fit_intercept,
                 "shortest_side": min(problem.X.shape),
             }
-        self._adopt(problem, fit, keeps_axis)
+        self._adopt(problem, fit, problem.has_axis)
 
     @cached_property
     def singular_(self) -> Floats:
@@ -131,7 +131,7 @@ class LinearRegression(Regressor):
         freedom. `level` is that of the confidence intervals.
         """
         check_is_fitted(self)
-        problem, keeps_axis = Problem.read(native.Job(self.n_jobs), self, X, y, sample_weight, reset=False)
+        problem = Problem.read(native.Job(self.n_jobs), self, X, y, sample_weight, reset=False)
         solution, predicted = least_squares(problem), self.predict(X).reshape(len(problem.Y), -1)
         weights, best = problem.all_weights(), problem.Y + residuals_of(problem._replace(weights=None), solution.fit)[0]
         sizes = weights @ predicted**2 + weights.sum() * np.square(self.intercept_, dtype=np.float64)
@@ -143,4 +143,4 @@ class LinearRegression(Regressor):
                 "it was fitted on, with positive=False."
             )
         names = getattr(self, "feature_names_in_", [f"x{column}" for column in range(problem.X.shape[1])])
-        return diagnose(problem, solution, list(names), level, keeps_axis)
+        return diagnose(problem, solution, list(names), level)

@@ -1,5 +1,7 @@
 """Least squares with a penalty on the squares of the coefficients: directly, by iteration, or kept positive."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import linalg, optimize
 from scipy.linalg import lapack
@@ -8,19 +10,13 @@ from fastml._base import warn_of_shortfall
 from fastml._blas import serial_blas, serial_blas_for
 from fastml._core import native
 from fastml._memory import require_memory
-from fastml._moments import centred_rows, group_moments
+from fastml._moments import centred_rows, group_moments, square_root
 from fastml._types import Floats
 from fastml.linear_model._problem import Fit, Problem
 
-
-def square_root(scatter: Floats) -> tuple[Floats, Floats]:
-    """F, where F'F is the scatter, and an inverse of its transpose. The columns may be of very different sizes."""
-    lengths = np.sqrt(scatter.diagonal())
-    scales = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
-    values, vectors = np.linalg.eigh(scatter * scales * scales[:, None])
-    real = values > len(values) * np.finfo(np.float64).eps * values[-1]
-    roots, directions = np.sqrt(values[real, None]), vectors[:, real].T
-    return roots * directions * lengths, directions / roots * scales
+_UNEVEN = 1e7  # one column's squares over a usual one's
+# Scaling the columns speeds up a hard problem, but leaves the shortest solution, so it waits for so many steps.
+_PLAIN_STEPS = 200
 
 
 def solve_shifted(gram: Floats, right: Floats, penalties: Floats) -> Floats:
@@ -58,8 +54,31 @@ def from_duals(problem: Problem, duals: Floats, x_means: Floats) -> Floats:
     return np.asarray(problem.X.T @ duals - np.outer(x_means, duals.sum(axis=0)))
 
 
+def has_uneven_columns(problem: Problem, penalties: Floats) -> bool:
+    """Whether the largest would swamp the others in the products of the rows."""
+    (total,), (means,), (variances,) = group_moments(problem.job, problem.X, problem.weights)
+    is_centred = problem.fits_intercept and isinstance(problem.X, np.ndarray)
+    squares = total * (variances if is_centred else variances + means**2)
+    return bool(squares.any() and squares.max() > _UNEVEN * (penalties.min() + np.median(squares[squares > 0])))
+
+
+def squared_up(problem: Problem) -> tuple[Problem, Callable[[Fit], Fit]]:
+    """A wide problem, turned into as many columns as rows, and the way back. Pivots keep small columns' digits."""
+    x_means = problem.means()[0]
+    centred = centred_rows(problem.X, x_means)
+    order = np.argsort(-abs(centred).max(axis=0))
+    basis, triangle, rows = linalg.qr(centred.T[order], mode="economic", pivoting=True, check_finite=False)
+    basis = basis[order.argsort()]
+    return problem._replace(X=triangle.T[rows.argsort()]), lambda fit: Fit(
+        basis @ fit.coefficients, x_means, fit.y_means
+    )
+
+
 def solve_directly(problem: Problem, penalties: Floats) -> Fit:
     features = problem.X.shape[1]
+    if features > len(problem.Y) and has_uneven_columns(problem, penalties):
+        square, restore = squared_up(problem)
+        return restore(solve_directly(square, penalties))
     if features > len(problem.Y):
         x_means, y_means = problem.means()
         targets = centred_rows(problem.Y, y_means, np.sqrt(problem.all_weights()))
@@ -92,8 +111,6 @@ def solve_iteratively(problem: Problem, penalties: Floats, tolerance: float, max
     squares = total * (variances + x_means**2 * (not problem.fits_intercept))[:, None] + penalties
     x_means = x_means * problem.fits_intercept
     scales = np.divide(1, squares, out=np.zeros_like(squares), where=squares > 0)
-    # Scaling the columns would change which of several solutions is the shortest.
-    preconditioner = np.where(penalties > 0, scales, 1.0)
     matrix, parameters = native.Matrix(problem.X), np.zeros((features + 1, len(penalties)))
 
     def centred(gradient: Floats) -> Floats:
@@ -112,12 +129,12 @@ def solve_iteratively(problem: Problem, penalties: Floats, tolerance: float, max
     first, progress, steps = dots(residual * scales, residual), np.zeros(len(penalties)), 0
     with serial_blas():
         while (left := np.sqrt(ratio(dots(residual * scales, residual), first).max())) > tolerance:
-            if steps >= (max_steps or 10 * features) or job.out_of_time():
-                limit = "max_time" if job.out_of_time() else "max_iter"
+            if steps >= (max_steps or _PLAIN_STEPS + 10 * features) or job.out_of_time():
+                limit = "max_time" if job.out_of_time() else "max_iter" if max_steps else f"{steps} steps"
                 warn_of_shortfall(f"It reached {limit} with {left:.3g} of the gradient left. Scale the features alike.")
                 break
-            scaled = residual * preconditioner
-            previous, progress = progress, dots(residual, scaled)
+            scaled = residual * scales if steps >= _PLAIN_STEPS else residual
+            previous, progress = progress * (steps != _PLAIN_STEPS), dots(residual, scaled)
             direction *= ratio(progress, previous)
             direction += scaled
             parameters[-1] = -x_means @ direction

@@ -92,7 +92,7 @@ class PolynomialRegression(TakesSparse, MultiOutputMixin, RegressorMixin, Descri
         return [int(self.degree)]
 
     def _fit(self, job: native.Job, *data: Any) -> None:
-        problem, keeps_axis = Problem.read(job, self, *data)
+        problem = Problem.read(job, self, *data)
         rows, features = problem.X.shape
         degrees = self._degrees(problem.rows, features)
         require_memory(8 * rows * count_terms(features, degrees[-1]), "The polynomial's terms", "Lower the degree.")
@@ -114,7 +114,7 @@ class PolynomialRegression(TakesSparse, MultiOutputMixin, RegressorMixin, Descri
         self._store(
             degree_=degrees[best],
             _basis=basis._replace(table=basis.table[: 3 * len(coefficients)].copy())._asdict(),
-            _weights=weights if keeps_axis else weights[0],
+            _weights=weights if problem.has_axis else weights[0],
         )
 
     def _describe(self) -> FrozenLinear:

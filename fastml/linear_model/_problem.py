@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
+from sklearn.utils import Tags, column_or_1d
 
 from fastml._base import LinearRegressor, TakesSparse, check_features, check_targets, float_type
 from fastml._core import native
@@ -26,16 +26,20 @@ class Problem(NamedTuple):
     Y: Floats  # a column for each target, in C order
     weights: Floats | None
     fits_intercept: bool
+    has_axis: bool = False  # for the targets, in the y that was given
 
     @classmethod
-    def read(cls, job: native.Job, estimator: BaseEstimator, *data: Any, reset: bool = True) -> tuple[Self, bool]:
-        """Also whether y has an axis for its targets."""
+    def read(cls, job: native.Job, estimator: BaseEstimator, *data: Any, reset: bool = True) -> Self:
         X, y, sample_weight = data
         X = check_features(estimator, X, reset=reset)
         y = check_targets(estimator, y, X.shape[0], columns=True)
         weights = None if sample_weight is None else check_sample_weight(sample_weight, len(y))
         Y = np.ascontiguousarray(y.reshape(len(y), -1))
-        return cls(job, X, Y, weights, getattr(estimator, "fit_intercept", True)), y.ndim == 2
+        return cls(job, X, Y, weights, getattr(estimator, "fit_intercept", True), y.ndim == 2)
+
+    def of_one_target(self) -> Self:
+        column_or_1d(self.Y, warn=self.has_axis)
+        return self._replace(has_axis=False)
 
     @property
     def rows(self) -> int:
@@ -96,7 +100,7 @@ class Regressor(TakesSparse, LinearRegressor):
             raise ValueError("The weights overflowed. Scale the features and targets to about 1.")
         self._store(
             coef_=coefficients if keeps_axis else coefficients[0],
-            intercept_=(intercepts if keeps_axis else intercepts[0]) if problem.fits_intercept else 0.0,
+            intercept_=(intercepts if problem.has_axis else intercepts[0]) if problem.fits_intercept else 0.0,
         )
 
     def __sklearn_tags__(self) -> Tags:

@@ -5,12 +5,12 @@ import numpy as np
 from fastml._core import native
 from fastml._types import Floats
 from fastml.linear_model._curvature import hessian, kinds_for
-from fastml.linear_model._descent import Descent, Quadratic, Stopping
+from fastml.linear_model._descent import Descent, Quadratic, Stopping, solve_lasso
 from fastml.linear_model._log_loss import Listener, LogLoss, Outcome, Point
 from fastml.linear_model._problem import Problem
 
 _MOST_PASSES = 100  # that the whole Hessian may cost
-_INNER_ROUNDS = 5
+_INNER_ROUNDS = 10
 _LEAST_CURVATURE = 1e-8  # of a row, over its weight
 _DAMPING = 1e-9
 
@@ -27,7 +27,7 @@ def _by_whole_hessian(loss: LogLoss, point: Point, stopping: Stopping) -> Floats
         gradient - cross @ inverse @ point.gradient[-1],
     )
     quadratic = Quadratic(gram @ coefficients.ravel() - slopes, 0, gram)
-    (solved,), _ = native.lasso_path(loss.job, quadratic, [(loss.l1, loss.l2)], stopping, coefficients.ravel())
+    solved = solve_lasso(loss.job, quadratic, loss.l1, loss.l2, stopping, coefficients.ravel())[0]
     step = solved.reshape(coefficients.shape) - coefficients
     return np.vstack([step, -inverse @ (point.gradient[-1] + step.ravel() @ cross) - loss.offsets[:, 0] @ step])
 
@@ -42,9 +42,7 @@ def _class_by_class(loss: LogLoss, point: Point, stopping: Stopping) -> Floats:
         curvatures = np.maximum(chances * (1 - chances), _LEAST_CURVATURE)
         aims = scores[:, output] - deltas / divisors / curvatures
         descent = Descent(Problem(loss.job, loss.X, aims[:, None], curvatures * weights, loss.fits_intercept))
-        (coefficients,), _ = native.lasso_path(
-            loss.job, descent.targets[0], [(loss.l1, loss.l2)], stopping, parameters[:-1, output]
-        )
+        coefficients = solve_lasso(loss.job, descent.targets[0], loss.l1, loss.l2, stopping, parameters[:-1, output])[0]
         offsets = descent.x_means - (0 if loss.centre is None else loss.centre)
         solved[:, output] = np.append(coefficients, descent.y_means - offsets @ coefficients)
     step = solved - parameters
@@ -73,9 +71,10 @@ def minimise(loss: LogLoss, start: Floats, tol: float, max_iter: int, listen: Li
         if promised <= max(enough, 1e-14 * point.value):
             return Outcome(point, iteration, 0)
         if iteration >= max_iter or loss.job.out_of_time():
-            return Outcome(point, iteration, steepest)
+            return Outcome(point, iteration, steepest * (promised > tol**2))
         if (following := loss.step(point, step, promised)) is None:
             return Outcome(point, iteration, steepest * (promised > tol**2))
-        point, iteration, inner_tolerance = following, iteration + 1, min(inner_tolerance, promised**0.5 / 30)
-        if listen(point):
+        last, point, iteration = point, following, iteration + 1
+        inner_tolerance = min(inner_tolerance, promised**0.5 / 30)
+        if listen(last, point):
             return Outcome(point, iteration, 0)

@@ -12,7 +12,9 @@ from fastml.linear_model._least_squares import Solution, least_squares
 from fastml.linear_model._problem import Problem
 
 _MOST_HALVINGS = 40
-_NEAREST_TO_ONE, _NEAREST_TO_ZERO = 1 - 1e-15, 1e-150  # that a mean is taken to be, where its bounds are those
+_NEAREST = 1e-15  # that a share is taken to be to 0 or 1
+_LEAST_MEAN = 1e-150  # of any other family that has a bound
+_STILL_MOVING = 0.02  # a last step of a linear predictor, on its way to infinity
 
 
 class Estimate(NamedTuple):
@@ -30,6 +32,7 @@ class Reweighting:
         self._link, self._link_number = LINK_FUNCTIONS[link], LINKS.index(link)
         self.y, self.weights = problem.Y[:, 0], problem.all_weights()
         self.centre = problem.means()[0]
+        self.runs_away = False
         self._least_costs = self.family.least_cost(self.y)
 
     def _judge(self, parameters: Floats, linear: Floats) -> Estimate:
@@ -37,7 +40,7 @@ class Reweighting:
         if not (means.min() >= low and means.max() <= high):
             return Estimate(parameters, linear, means, np.inf)
         if low == 0:
-            means.clip(_NEAREST_TO_ZERO, _NEAREST_TO_ONE * high, out=means)
+            means.clip(_NEAREST if high == 1 else _LEAST_MEAN, (1 - _NEAREST) * high, out=means)
         deviance = 2 * float(np.einsum("i,i", self.weights, self.family.cost(self.y, means) - self._least_costs))
         return Estimate(parameters, linear, means, max(deviance, 0) if deviance == deviance else np.inf)
 
@@ -50,6 +53,8 @@ class Reweighting:
 
     def solve_at(self, linear: Floats, means: Floats) -> Solution:
         slopes = self._link.slope(means, linear)
+        if self.family.bounds[1] == 1:  # as the means are held back
+            slopes = np.copysign(np.maximum(abs(slopes), _NEAREST), slopes)
         weights = self.weights * slopes**2 / self.family.variance(means)
         aims = np.where(weights > 0, linear - self.offset + (self.y - means) / slopes, 0)
         return least_squares(self.problem._replace(Y=aims[:, None], weights=weights))
@@ -94,6 +99,9 @@ class Reweighting:
                 trial = self._judge((trial.parameters + estimate.parameters) / 2, (trial.linear + estimate.linear) / 2)
             else:
                 return estimate, solution, iteration, left
+            self.runs_away = (
+                not self.family.has_dispersion and abs(trial.linear - estimate.linear).max() > _STILL_MOVING
+            )
             estimate, iteration = trial, iteration + 1
             self.problem.job.report(iteration / max_iter)
             if left <= 1 or iteration >= max_iter or self.problem.job.out_of_time():

@@ -91,7 +91,7 @@ class Ridge(Regressor):
         self._keep_parameters(locals())
 
     def _fit(self, job: native.Job, *data: Any) -> None:
-        problem, _ = Problem.read(job, self, *data)
+        problem = Problem.read(job, self, *data)
         targets, given = problem.Y.shape[1], np.array(self.alpha, np.float64, ndmin=1)
         if len(given) not in (1, targets):
             raise ValueError(f"Number of targets and number of penalties do not correspond: {len(given)} != {targets}")
@@ -177,7 +177,7 @@ class RidgeCV(Regressor):
         return self._run_fit(X, y, sample_weight, groups)
 
     def _fit(self, job: native.Job, *data: Any) -> None:
-        problem, _ = Problem.read(job, self, *data[:-1])
+        problem = Problem.read(job, self, *data[:-1])
         penalties = np.array(self.alphas, np.float64, ndmin=1)
         vars(self).pop("cv_results_", None)
         if self.cv is not None:
@@ -222,7 +222,7 @@ class RidgeCV(Regressor):
             score, result = self._judge(problem, errors)
             fits.append(fit)
             scores.append(score)
-            results += [_without_lone_axis(result)] * self.store_cv_results
+            results += [result if problem.has_axis else result[:, 0]] * self.store_cv_results
         winners = np.nan_to_num(scores, nan=-np.inf).argmax(axis=0)
         chosen = np.column_stack([fits[winner].coefficients[:, target] for target, winner in enumerate(winners)])
         self._adopt(problem, fits[0]._replace(coefficients=chosen), len(winners) > 1)

@@ -1,7 +1,7 @@
 """A tree's branches in the user's own column names and values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from fastml.tree._structure import Test
 def as_text(value: object, decimals: int | None = None) -> str:
     """On one line. A number has all the digits that are more than rounding, unless `decimals` says otherwise."""
     if isinstance(value, float):
-        return f"{value:.14g}" if decimals is None else f"{value:.{decimals}f}"
+        return f"{value:.{17 if abs(value) >= 1e9 else 14}g}" if decimals is None else f"{value:.{decimals}f}"
     return text if (text := str(value)).isprintable() else repr(text)
 
 
@@ -36,9 +36,16 @@ class Condition:
     column: int = field(default=-1, repr=False)
     codes: tuple[float, ...] = field(default=(), repr=False)
 
+    says_gaps: bool = field(default=False, repr=False)  # which it does if the tree was fitted on some
+
     __module__ = "fastml.tree"  # so that this file can move
 
     def text(self, decimals: int | None = None) -> str:
+        text = self._for_values(decimals)
+        is_said = self.says_gaps and self.holds_for_gaps and not text.endswith("is missing")
+        return f"({text} or missing)" if is_said else text
+
+    def _for_values(self, decimals: int | None) -> str:
         name = as_text(self.feature)
         if self.operator in ("<=", ">") and self.value == np.inf:
             return f"{name} is {'known' if self.operator == '<=' else 'missing'}"
@@ -72,6 +79,7 @@ class Reader:
             )
         check_is_fitted(model)
         self.model, self.draft, self.labels = model, model.tree_._draft, model._labels()
+        self._with_gaps = vars(model).get("_columns_with_gaps", ())
         numbered = [f"feature_{column}" for column in range(model.n_features_in_)]
         self.names = list(getattr(model, "feature_names_in_", numbered) if feature_names is None else feature_names)
         if len(self.names) != len(numbered):
@@ -92,7 +100,9 @@ class Reader:
     def _among(self, column: int, codes: Sequence[float], holds_for_gaps: bool = False) -> Condition:
         values = [(self.model.categories_[column] or [])[int(code)] for code in codes]
         operator, value = ("=", values[0]) if len(values) == 1 else ("in", tuple(values))
-        return Condition(self.names[column], operator, value, holds_for_gaps, column, tuple(codes))
+        return Condition(
+            self.names[column], operator, value, holds_for_gaps, column, tuple(codes), column in self._with_gaps
+        )
 
     def _sum(self, terms: Floats) -> str:
         parts = []
@@ -108,7 +118,10 @@ class Reader:
         if kind in (Test.CUT, Test.CUT_GAPS_FIRST, Test.SPREAD_CUT):
             gaps = {"<=": kind == Test.CUT_GAPS_FIRST, ">": kind == Test.CUT}
             conditions = [
-                Condition(self.names[column], operator, threshold, gaps[operator], column) for operator in gaps
+                Condition(
+                    self.names[column], operator, threshold, gaps[operator], column, says_gaps=column in self._with_gaps
+                )
+                for operator in gaps
             ]
         elif kind == Test.LINEAR:
             terms = payload[1:].reshape(-1, 4)
@@ -140,4 +153,4 @@ class Reader:
         if earlier.operator != later.operator:
             return None
         value = (min if later.operator == "<=" else max)(earlier.value, later.value)
-        return Condition(later.feature, later.operator, value, gaps, later.column)
+        return replace(later, value=value, holds_for_gaps=gaps)

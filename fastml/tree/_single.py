@@ -61,11 +61,18 @@ class SingleTree(TreeLearner):
         return self._as_tree(packed)
 
     def _fit(self, job: native.Job, *data: Any) -> None:
-        self._store(tree_=self._grow(job, self._read_examples(*data[:3])))
+        examples = self._read_examples(*data[:3])
+        self._store(tree_=self._grow(job, examples))
+        self._note_gaps(examples.X)
         if job.out_of_time():
             warn_of_shortfall("max_time ran out, so some of the tree's leaves may have been left unsplit.")
         if data[3] is not None:
             self._prune_by(prune_from_the_root, *data[3:])
+
+    def _note_gaps(self, X: Any) -> None:
+        """So that its text can say where they go."""
+        with np.errstate(all="ignore"):
+            self._columns_with_gaps = np.flatnonzero(np.isnan(X.sum(axis=0))).tolist() if X.dtype.kind == "f" else []
 
     def _build_predictor(self) -> ForestPredictor:
         return self._forest_of([self.tree_])
@@ -79,6 +86,8 @@ class SingleTree(TreeLearner):
     def _prune_by(self, prune: Callable[[Draft, Floats], None], X_val: Data, y_val: Data, sample_weight: Data) -> None:
         X, draft = self._read_X(X_val), self.tree_.unpack()
         y, weights = self._read_y_val(y_val, X.shape[0]), check_sample_weight(sample_weight, X.shape[0])
+        if isinstance(self, TreeClassifier):  # a class that it does not know is wrong anywhere, so its weight is moot
+            weights = self._weigh(y.clip(0), weights)
         errors = np.zeros(len(draft.nodes))
         for run in runs_of(len(y), _TRACED_VISITS / (self.tree_.max_depth + 1)):
             errors += validation_errors(self.tree_, draft, self._trace(X[run]), y[run], weights[run])

@@ -4,6 +4,7 @@
 
 #include "compute/histograms.h"
 #include "compute/images.h"
+#include "compute/margins.h"
 #include "compute/multiplier.h"
 #include "compute/neural.h"
 #include "compute/profiles.h"
@@ -170,6 +171,17 @@ typedef struct {
     /* From a row to each of boxes[features][lows and highs][FM_PANEL]: Manhattan's distance, or half the square of
      * Euclid's. */
     void (*box_distances)(const fm_real *boxes, const fm_real *row, int64_t features, bool is_manhattan, fm_real *out);
+    /* A bit for each row of tile[rows][FM_PANEL] in which a value, over its row's and its column's terms, may be at
+     * most the row's limit. */
+    uint32_t (*find_lesser_ratios)(const fm_real *tile, int64_t rows, const fm_real *row_terms,
+                                   const fm_real *column_terms, const fm_real *limits);
+    /* Lowers `kept`, unless that is NULL, to the values, and returns the least of all. `count` is a multiple of
+     * FM_PANEL. */
+    fm_real (*keep_lesser)(fm_real *kept, const fm_real *values, int64_t count);
+    /* Lists the rows whose margins the drifts have used up, and counts them. */
+    int64_t (*find_unsettled)(const fm_real *margins, const int32_t *labels, int64_t count, const fm_drifts *drifts,
+                              int32_t *places);
+    void (*rank_centres)(const fm_ranking *ranking);
 
     /* A row against a vector of doubles: their dot product, and vector += scale * row. Meanwhile `next`, if not NULL,
      * is fetched from memory. */

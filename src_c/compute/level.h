@@ -17,7 +17,8 @@
                     f(sum_columns) f(scale_columns) f(add_runs) f(pool) f(unpool) f(spread_inputs) f(spread_deltas)    \
                         f(collect_outputs) f(spread_kernel) f(collect_kernel) f(add_product) f(factorise_block)        \
                             f(substitute) f(differentiate_profile) f(weigh_features) f(multiply_add) f(scale_tile)     \
-                                f(sum_tile) f(sum_squares) f(widen_rows) f(mark_at_most) f(box_distances)
+                                f(sum_tile) f(sum_squares) f(widen_rows) f(mark_at_most) f(box_distances)              \
+                                    f(find_lesser_ratios) f(keep_lesser) f(find_unsettled) f(rank_centres)
 
 #ifdef FM_SINGLE
 #    define FM_EACH_LOOP_FOR_DOUBLES(f)

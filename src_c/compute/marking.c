@@ -45,3 +45,30 @@ void FM_LOOP(box_distances)(const fm_real *boxes, const fm_real *row, int64_t fe
                             fm_real *out) {
     is_manhattan ? measure_boxes(boxes, row, features, true, out) : measure_boxes(boxes, row, features, false, out);
 }
+
+uint32_t FM_LOOP(find_lesser_ratios)(const fm_real *tile, int64_t rows, const fm_real *row_terms,
+                                     const fm_real *column_terms, const fm_real *limits) {
+    uint32_t found = 0;
+    for (int64_t i = 0; i < rows; i++, tile += FM_PANEL) {
+        fm_vector least = fm_splat(INFINITY),
+                  limit = fm_splat((fm_real)fm_smaller(limits[i], FM_BY_PRECISION(1e30, 1e300)) * (1 + 4 * FM_EPSILON));
+        FM_UNROLL
+        for (int j = 0; j < FM_PANEL; j += FM_LANES)
+            least = fm_lesser(least, fm_load(tile + j) - limit * (fm_load(column_terms + j) + row_terms[i]));
+        found |= (uint32_t)(fm_lanes_at_most(least, 0) != 0) << i;
+    }
+    return found;
+}
+
+fm_real FM_LOOP(keep_lesser)(fm_real *kept, const fm_real *values, int64_t count) {
+    fm_vector least[2] = {fm_splat(INFINITY), fm_splat(INFINITY)};
+    for (int64_t at = 0; at < count;) {
+        FM_UNROLL
+        for (int half = 0; half < 2; half++, at += FM_LANES) {
+            fm_vector v = fm_load(values + at);
+            if (kept) fm_store(kept + at, v = fm_lesser(v, fm_load(kept + at)));
+            least[half] = fm_lesser(least[half], v);
+        }
+    }
+    return -fm_greatest_lane(-fm_lesser(least[0], least[1]));
+}

@@ -11,6 +11,8 @@ typedef enum {
     FM_DISTANCE_TERMS,   /* each output has centres, and takes away the squares of the weighted differences from them */
     FM_CATEGORY_TERMS,   /* feature j with the value v is term table[j] + v, if that comes before table[j + 1] */
     FM_POLYNOMIAL_TERMS, /* products of Chebyshev polynomials of (x - centre) * scale */
+    FM_WHITENED_TERMS,   /* as distances, but each output's weights are an upper triangular matrix, which multiplies the
+                            differences */
 } fm_terms;
 
 /* A polynomial term is an earlier one, or 1 if that is -1, times one feature's polynomial. */
@@ -46,6 +48,8 @@ typedef enum {
     FM_LOG_CHANCES,
     FM_CLIPPED_SHARES, /* of the scores that are positive */
     FM_TERM_VALUES,
+    FM_LOG_TOTAL, /* of the exponentials of the scores */
+    FM_CHANCES_AND_LOG_TOTAL,
 } fm_score_output;
 
 int64_t fm_score_width(const fm_scorer *scorer, fm_score_output output);

@@ -24,7 +24,10 @@ typedef struct {
 int64_t fm_score_width(const fm_scorer *scorer, fm_score_output output) {
     int64_t outputs = scorer->weights.rows;
     if (output == FM_TERM_VALUES) return scorer->weights.columns;
-    return output == FM_TOP_CLASS ? 1 : output <= FM_LINKED_MEANS ? outputs : outputs + scorer->is_two_sided;
+    if (output == FM_CHANCES_AND_LOG_TOTAL) return outputs + 1;
+    return output == FM_TOP_CLASS || output == FM_LOG_TOTAL ? 1
+           : output <= FM_LINKED_MEANS                      ? outputs
+                                                            : outputs + scorer->is_two_sided;
 }
 
 static void activate(fm_activation kind, double *values, int64_t rows, int64_t columns) {
@@ -58,9 +61,25 @@ static void take_log_chances(double *scores, int64_t count, int64_t classes, dou
     }
 }
 
+/* The scores have room for as many more, and for a value for each row. */
+static void take_log_totals(double *scores, int64_t count, int64_t outputs, bool keeps_chances) {
+    double *chances = scores + count * (outputs + 1), *totals = chances + count * outputs;
+    activate(FM_SOFTMAX, memcpy(chances, scores, (size_t)(count * outputs) * sizeof *scores), count, outputs);
+    for (int64_t i = 0; i < count; i++) {
+        int64_t winner = i * outputs + fm_winner(scores + i * outputs, outputs);
+        totals[i] = scores[winner] - log(chances[winner]);
+    }
+    for (int64_t i = 0; i < count; *scores++ = totals[i++])
+        for (int64_t o = 0; o < outputs && keeps_chances; o++) *scores++ = *chances++;
+}
+
 /* The scores have room for twice the result. */
 static void finish(const scoring *job, double *scores, int64_t count) {
     int64_t outputs = job->weights.rows, width = fm_score_width(job->scorer, job->output);
+    if (job->output >= FM_LOG_TOTAL) {
+        take_log_totals(scores, count, outputs, job->output == FM_CHANCES_AND_LOG_TOTAL);
+        return;
+    }
     for (int64_t i = count - 1; i >= 0 && width > outputs; i--)
         scores[2 * i + 1] = scores[i], scores[2 * i] = job->output == FM_CLASS_CHANCES ? -scores[i] : 0;
     if (job->output == FM_LINKED_MEANS) fm_invert_link(job->scorer->link, scores, count * width);
@@ -74,21 +93,49 @@ static void write_values(const double *values, int64_t count, fm_dtype dtype, vo
     for (int64_t k = 0; k < count && dtype == FM_FLOAT32; k++) ((float *)out)[k] = (float)values[k];
 }
 
-static void find_scores(const scoring *job, const fm_block *terms, int64_t count, double *scores) {
+static fm_status whiten_and_square(const scoring *job, const double *const *rows, int64_t count, fm_arena *arena,
+                                   double *squares) {
+    const fm_compute_table *compute = fm_compute();
+    int64_t features = job->scorer->features, stride = fm_round_up(features, FM_SUM_LANES), outputs = job->weights.rows;
+    double *centred = FM_TAKE(arena, double, 2 * count * stride), *zeros = FM_TAKE_ZEROED(arena, double, 2 * features);
+    const double **starts = FM_TAKE(arena, const double *, 2 * count);
+    if (arena->failed) return FM_NO_MEMORY;
+    double *whitened = centred + count * stride, *ones = zeros + features;
+    for (int64_t j = 0; j < features; j++) ones[j] = 1;
+    fm_point_at(starts, centred, 2 * count, stride);
+    for (int64_t o = 0; o < outputs; o++) {
+        compute->centre_rows(&(fm_grouped_rows){rows, count, features, .centres = job->scorer->centres + o * features},
+                             &(fm_grid){centred, .stride = stride});
+        /* The matrix is zero below its diagonal, so its first columns are short. */
+        for (int64_t j = 0; j < features; j += FM_PANEL) {
+            int64_t end = fm_min(features, j + FM_PANEL);
+            compute->multiply(&(fm_tile){starts, 1, fm_entry(&job->weights, o, j), features, whitened + j, stride,
+                                         count, end - j, .depth = end});
+        }
+        compute->scaled_distances(
+            &(fm_tile){starts + count, 1, ones, 1, squares + o, outputs, count, 1, .depth = features}, zeros);
+    }
+    return FM_OK;
+}
+
+static fm_status find_scores(const scoring *job, const fm_block *terms, int64_t count, fm_arena *arena,
+                             double *scores) {
     const fm_matrix *weights = &job->weights;
     int64_t outputs = weights->rows;
-    if (terms->sparse_rows) {
+    if (terms->sparse_rows)
         fm_sum_sparse_rows(weights, job->intercepts, terms->sparse_rows, count, scores);
-    } else if (job->scorer->terms != FM_DISTANCE_TERMS) {
+    else if (job->scorer->terms == FM_WHITENED_TERMS)
+        FM_TRY(whiten_and_square(job, terms->rows, count, arena, scores));
+    else if (job->scorer->terms == FM_DISTANCE_TERMS)
+        fm_compute()->scaled_distances(&(fm_tile){terms->rows, 1, (const double *)weights->values,
+                                                  weights->row_stride / 8, scores, outputs, count, outputs,
+                                                  .depth = weights->columns},
+                                       job->scorer->centres);
+    else
         fm_sum_dense_rows(weights, job->intercepts, terms->rows, count, scores);
-    } else {
-        fm_tile tile = {terms->rows, 1,       (const double *)weights->values, weights->row_stride / 8, scores, outputs,
-                        count,       outputs, .depth = weights->columns};
-        fm_compute()->scaled_distances(&tile, job->scorer->centres);
-        for (int64_t i = 0; i < count; i++)
-            for (int64_t o = 0; o < outputs; o++)
-                scores[i * outputs + o] = job->intercepts[o] - scores[i * outputs + o];
-    }
+    for (int64_t i = 0; i < count && fm_has_own_centres(job->scorer); i++)
+        for (int64_t o = 0; o < outputs; o++) scores[i * outputs + o] = job->intercepts[o] - scores[i * outputs + o];
+    return FM_OK;
 }
 
 static fm_status score_block(const scoring *job, int64_t first, int64_t count, fm_arena *arena) {
@@ -101,9 +148,9 @@ static fm_status score_block(const scoring *job, int64_t first, int64_t count, f
         for (int64_t i = 0; i < count; i++) write_values(terms.rows[i], width, job->dtype, out + i * width * size);
         return FM_OK;
     }
-    double *scores = FM_TAKE(arena, double, 2 * count * fm_max(2, outputs));
+    double *scores = FM_TAKE(arena, double, 2 * count * (outputs + 1));
     if (!scores) return FM_NO_MEMORY;
-    find_scores(job, &terms, count, scores);
+    FM_TRY(find_scores(job, &terms, count, arena, scores));
     /* Zero times a score is zero unless that is not finite. */
     if (fm_compute()->convert_doubles(scores, NULL, 0, count * outputs, scores + count * outputs) != 0)
         return fm_blame_rows(job->X, first, count);
@@ -131,7 +178,7 @@ static fm_status score_blocks(void *state, int64_t task, int worker) {
 /* As doubles, along whichever axis suits the job. They are copied only if they must be, or if that pays. */
 static fm_matrix arrange_weights(const fm_scorer *scorer, int64_t rows, fm_arena *arena) {
     fm_matrix given = scorer->weights;
-    bool may_turn = scorer->terms != FM_DISTANCE_TERMS, turns = may_turn && given.rows > FEW_OUTPUTS && rows > FEW_ROWS;
+    bool may_turn = !fm_has_own_centres(scorer), turns = may_turn && given.rows > FEW_OUTPUTS && rows > FEW_ROWS;
     bool along_terms = given.value_stride == 8,
          along_outputs = may_turn && given.row_stride == 8 && given.value_stride > 0;
     if (given.dtype == FM_FLOAT64 &&

@@ -60,7 +60,7 @@ bool fm_has_sparse_terms(const fm_scorer *scorer, const fm_matrix *X) {
 
 fm_status fm_read_terms(const fm_scorer *scorer, const fm_matrix *X, int64_t first, int64_t count, fm_arena *arena,
                         fm_block *out) {
-    const double *centre = scorer->terms == FM_DISTANCE_TERMS ? NULL : scorer->centres;
+    const double *centre = fm_has_own_centres(scorer) ? NULL : scorer->centres;
     FM_TRY(stays_sparse(scorer, X) ? fm_view_sparse_rows(X, first, count, arena, out)
                                    : fm_view_dense_rows(X, first, count, centre, arena, out));
     switch (scorer->terms) {

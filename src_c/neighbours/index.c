@@ -11,10 +11,11 @@ double fm_prepare_row(const fm_index *index, const double *values, float *out) {
 }
 
 /* The centre is the median of a few rows, which outliers do not move, and the scale is from their spread. */
-static void choose_frame(fm_index *index, fm_arena *scratch) {
+fm_status fm_choose_frame(fm_index *index) {
     int64_t features = index->points.columns, count = fm_min(SAMPLED_ROWS, index->points.rows);
-    double *sample = FM_TAKE(scratch, double, count *features), spread = 0, size = 0;
-    if (!sample) return;
+    double *sample = FM_TAKE(&index->arena, double, count *features), spread = 0, size = 0;
+    index->centre = FM_TAKE(&index->arena, double, features), index->doubt = (double)(features + 8) * 2 * FLT_EPSILON;
+    if (index->arena.failed) return FM_NO_MEMORY;
     for (int64_t i = 0; i < count; i++)
         fm_matrix_gather(&index->points, i * index->points.rows / count, NULL, features, sample + i * features);
     for (int64_t j = 0; j < features; j++) {
@@ -32,6 +33,7 @@ static void choose_frame(fm_index *index, fm_arena *scratch) {
     }
     if (!index->metric.is_cosine && spread + size > 0)
         index->scale = ldexp(1, (int)fm_clamp(-ilogb(spread > 0 ? spread : size), -1000, 1000));
+    return FM_OK;
 }
 
 typedef struct {
@@ -72,12 +74,9 @@ static fm_status pack_points(fm_context *context, fm_index *index, fm_arena *scr
     int64_t points = index->points.rows, features = index->points.columns, panels = fm_ceil_divide(points, FM_PANEL);
     int workers = fm_plan_workers(context, PACKING_WORK * (double)points * (double)(features + 8));
     bool is_boxed = features <= FM_MOST_BOXED_FEATURES && points > FM_PANEL && points <= UINT32_MAX;
-    index->doubt = (double)(features + 8) * 2 * FLT_EPSILON;
     index->slack = index->metric.power > 2 ? pow((double)features, 1 - 2 / index->metric.power) : 1;
-    index->centre = FM_TAKE(&index->arena, double, features);
     index->panels = FM_TAKE(&index->arena, float, panels * FM_PANEL * (features + 1));
-    if (index->arena.failed) return FM_NO_MEMORY;
-    choose_frame(index, scratch);
+    FM_TRY(fm_choose_frame(index));
     packing job = {index, FM_TAKE(scratch, float, is_boxed * points * features), fm_arena_spawn(scratch, workers)};
     if (scratch->failed) return FM_NO_MEMORY;
     if (is_boxed) {

@@ -48,6 +48,9 @@ static inline float *fm_boxes_at(const fm_index *index, int level, int64_t paren
 
 static inline bool fm_is_manhattan(const fm_index *index) { return index->metric.power == 1; }
 
+/* For dense points: the centre, the scale and the doubt. */
+fm_status fm_choose_frame(fm_index *index);
+
 /* Centres and scales a row, and returns its key from the centre, which is its size. */
 double fm_prepare_row(const fm_index *index, const double *values, float *out);
 double fm_exact_key(const fm_index *index, const double *row, int64_t point, double *scratch);

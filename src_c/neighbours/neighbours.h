@@ -45,4 +45,19 @@ typedef struct {
 fm_status fm_find_neighbours(fm_context *context, const fm_index *index, const fm_matrix *queries,
                              const fm_search *search);
 
+/* Finds the nearest of up to `most_centres` for each of X's dense rows. If it keeps them in float, it can skip those
+ * that a move of the centres can't have changed. Free it even if this fails. */
+typedef struct fm_assigner fm_assigner;
+fm_status fm_assigner_new(fm_context *context, const fm_matrix *X, int64_t most_centres, bool keeps_rows,
+                          fm_assigner **out);
+void fm_assigner_free(fm_assigner *assigner);
+
+/* The centres must stay as they are until the next call. Given their `squared_moves` since the last, the next labels
+ * must start as the last. */
+void fm_place_centres(fm_assigner *assigner, const double *centres, int64_t count, const double *squared_moves);
+fm_status fm_assign(fm_context *context, fm_assigner *assigner, int32_t *labels);
+
+/* Of some kept rows' distances from each centre, as out[centres][count], to about 1%. */
+fm_status fm_estimate_squares(const fm_assigner *assigner, int64_t first, int64_t count, fm_arena *arena, double *out);
+
 #endif

@@ -261,3 +261,59 @@ def test_the_degree_is_chosen_by_leave_one_out():
     assert model.degree_ == 1 + np.argmin(errors)
     with pytest.raises(ValueError, match="terms"):
         PolynomialRegression(9).fit(*wavy(40, 30))
+
+
+@pytest.mark.parametrize("estimator", [Ridge, RidgeCV])
+@pytest.mark.parametrize("scale", [1e8, 1e14])
+def test_one_huge_column_among_many(estimator, scale):
+    X = np.random.default_rng(0).standard_normal((30, 60))
+    y, first = X[:, 1].copy(), np.arange(60) == 0
+    assert_allclose(
+        *(
+            estimator().fit(each, y).predict(each)
+            for each in (X * np.where(first, scale, 1), X * np.where(first, 1e3, 1))
+        ),
+        atol=1e-5,
+    )
+
+
+@pytest.mark.parametrize("estimator", [LinearRegression, RidgeCV])
+def test_huge_dependent_columns(estimator):
+    rng = np.random.default_rng(0)
+    small, start, length = rng.standard_normal((300, 2)), 1.7e18 + rng.uniform(0, 3e16, 300), rng.uniform(0, 1e15, 300)
+    X = np.column_stack([start, length, start + length, small])
+    assert_allclose(estimator().fit(X, small.sum(axis=1)).coef_[3:], 1, atol=1e-3)
+
+
+def test_copies_of_a_huge_column_share_alike():
+    X, y, _ = table(100, 2)
+    first, second, _ = LinearRegression().fit(X[:, [0, 0, 1]] * [1e6, 1e6, 1e-6], y).coef_
+    assert_allclose(first, second)
+
+
+def test_a_direction_just_above_float32s_rounding_is_kept():
+    rng = np.random.default_rng(0)
+    start, length = 1.7e9 + rng.uniform(0, 3e7, 300), rng.uniform(0, 1000, 300)
+    assert_allclose(LinearRegression().fit(np.float32([start, start + length]).T, length).coef_, [-1, 1], atol=0.1)
+
+
+def test_hard_sparse_problems():
+    rng = np.random.default_rng(0)
+    wide = sp.random_array((300, 3000), density=0.003, format="csr", random_state=0)
+    y = rng.standard_normal(300)
+    assert_allclose(Ridge(1e-6).fit(wide, y).coef_, Ridge(1e-6).fit(wide.toarray(), y).coef_, atol=0.01)
+    unscaled, y = (
+        sp.csr_array(sp.random_array((1500, 500), density=0.01, random_state=0) * 10 ** rng.uniform(-3, 3, 500)),
+        rng.standard_normal(1500),
+    )
+    assert_allclose(*(LinearRegression().fit(each, y).score(each, y) for each in (unscaled, unscaled.toarray())))
+
+
+def test_a_column_of_ones_is_an_intercept():
+    X, y, _ = table(60, 3)
+    found, expected = (
+        LinearRegression(fit_intercept=False).fit(sm.add_constant(X), y),
+        LinearRegression().fit(X, y).diagnose(X, y),
+    )
+    found = found.diagnose(sm.add_constant(X), y)
+    assert_allclose([found.r_squared, found.f_p_value], [expected.r_squared, expected.f_p_value])

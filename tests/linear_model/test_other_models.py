@@ -174,3 +174,21 @@ def test_linear_least_squares_probabilities():
         LeastSquaresProbabilisticClassifier("linear").fit(X, y).predict_proba(X),
         outputs / outputs.sum(axis=1, keepdims=True),
     )
+
+
+@pytest.mark.parametrize("link", ["probit", "cloglog"])
+@pytest.mark.filterwarnings("ignore::RuntimeWarning:statsmodels")
+def test_a_strong_signal(link):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((500, 2))
+    y = 1.0 * (rng.random(500) < -np.expm1(-np.exp(10 * X[:, 0])))
+    expected = sm.GLM(y, sm.add_constant(X), sm.families.Binomial(getattr(sm.families.links, LINKS[link])())).fit()
+    assert_allclose(GeneralizedLinearModel("binomial", link).fit(X, y).coef_, expected.params[1:], rtol=1e-3)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_few_separated_rows_are_loud(family):
+    X, y = labelled(noise=3)
+    X[:, 0] = np.arange(len(X)) < 10
+    with pytest.warns(ConvergenceWarning, match="separate"):
+        GeneralizedLinearModel(family).fit(X, y * (X[:, 0] == 0))

@@ -200,3 +200,8 @@ def test_scikit_learns_multiclass_arrangements(arrangement, learner):
     assert_array_equal(
         *(arrangement(clone(each), **seeded).fit(scale(X), y).predict(scale(X)) for each in (learner, original))
     )
+
+
+def test_a_weak_l1_penalty_on_unscaled_columns():
+    X, y = load_breast_cancer(return_X_y=True)
+    assert log_objective(LogisticRegression(C=1e4, l1_ratio=1).fit(X, y), X, y) * len(y) < 10.98
