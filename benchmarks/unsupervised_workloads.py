@@ -11,7 +11,7 @@ _ITERATIONS = {"max_iter": 10, "tol": 0, "init_params": "random_from_data", "reg
 
 
 def _kmeans(name: str, data: str, rows: int, clusters: int) -> Workload:
-    params = {"n_clusters": clusters, "max_iter": 30, "n_init": 1, "tol": 0}
+    params = {"n_clusters": clusters, "max_iter": 30, "n_init": 1, "tol": 0.0}
     return Workload(name, data, rows, "cluster.KMeans", params, "fit-from-first-rows", "centres")
 
 

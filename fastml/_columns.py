@@ -43,7 +43,7 @@ def _is_gap(value: Any) -> bool:
 
 def _as_numbers(column: NDArray[Any]) -> Floats:
     if column.dtype.kind in "mM":  # in seconds, whatever unit they came in
-        return (column - (np.datetime64(0, "s") if column.dtype.kind == "M" else 0)) / np.timedelta64(1, "s")
+        return (column - (np.datetime64(0, "s") if column.dtype.kind == "M" else 0)) / np.timedelta64(1, "s")  # type: ignore[no-any-return]
     try:
         return column.astype(np.float64, copy=False)
     except TypeError:

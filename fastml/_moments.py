@@ -94,7 +94,7 @@ def square_root(scatter: Floats) -> tuple[Floats, Floats]:
 
 def with_steady_signs(directions: Floats) -> Floats:
     """Each column's largest entry becomes positive."""
-    largest = np.take_along_axis(directions, abs(directions).argmax(axis=0, keepdims=True), axis=0)
+    largest = directions[abs(directions).argmax(axis=0), np.arange(directions.shape[1])]
     return np.where(largest < 0, -directions, directions)
 
 
@@ -102,6 +102,6 @@ def graded_svd(root: Floats) -> tuple[Floats, Floats, Floats]:
     """Of a matrix that is no wider than tall. Columns of very different sizes keep their digits, by Jacobi's method."""
     sizes = abs(root).max(axis=0)
     if sizes.max() <= 1e4 * sizes[sizes > 0].min(initial=np.inf):
-        return linalg.svd(root, full_matrices=False, check_finite=False)  # type: ignore[no-any-return]
+        return linalg.svd(root, full_matrices=False, check_finite=False)
     values, left, right, scales, _, _ = linalg.lapack.dgejsv(root, joba=0, jobr=0, jobp=0)
     return left, values * (scales[0] / scales[1]), right.T

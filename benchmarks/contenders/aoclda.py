@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from itertools import product
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,8 @@ class Aoclda(Contender):
         if workload.estimator == "svm.SVCCV":
             svc = self.estimator_class("svm.SVC")
             return partial(_search, partial(svc, **best_settings(svc)), **workload.params)
+        if workload.task == "fit-from-first-rows" and workload.estimator == "cluster.KMeans":
+            return partial(_fit_kmeans, self.estimator_class("clustering.kmeans"), **workload.params)
         estimator = self.estimator_class(workload.estimator)
         params = (best_settings(estimator) if workload.estimator.startswith("svm.") else {}) | workload.params
         if workload.estimator.startswith("svm.") and "gamma" not in params:
@@ -74,6 +77,13 @@ def _fit_trees(make: Any, X: np.ndarray, y: np.ndarray) -> Model:
     model = make()
     model.fit(X, y)
     return model
+
+
+def _fit_kmeans(kmeans: Any, X: np.ndarray, y: np.ndarray, init: np.ndarray, **params: Any) -> Model:
+    """Its class with scikit-learn's interface fails on given centres."""
+    model = kmeans(C=init, initialization_method="supplied", **params)
+    model.fit(X)
+    return SimpleNamespace(cluster_centers_=model.cluster_centres, n_iter=model.n_iter)
 
 
 def _search(svc: Any, X: np.ndarray, y: np.ndarray, Cs: tuple[float, ...], gammas: tuple[float, ...], cv: Any) -> Model:

@@ -133,10 +133,10 @@ class AgglomerativeClustering(ClusterMixin, Estimator[None]):
         """It has nothing to say of new rows."""
 
     def _as_measured(self, X: NDArray[Any], metric: Any) -> tuple[NDArray[Any], Separation]:
-        if metric in ("euclidean", "cityblock"):  # centroids keep their digits near zero
-            return X - X[0].astype(
-                np.float64
-            ) if self.linkage == "ward" else X, Separation.EUCLIDEAN if metric == "euclidean" else Separation.MANHATTAN
+        if self.linkage == "ward":  # centroids keep their digits near zero
+            return X - X[0].astype(np.float64), Separation.EUCLIDEAN
+        if metric in ("euclidean", "cityblock"):
+            return X, Separation.EUCLIDEAN if metric == "euclidean" else Separation.MANHATTAN
         if metric == "cosine":
             if not (lengths := np.linalg.norm(X.astype(np.float64), axis=1, keepdims=True)).all():
                 raise ValueError("Cosine affinity cannot be used when X contains zero vectors")
@@ -179,7 +179,7 @@ class AgglomerativeClustering(ClusterMixin, Estimator[None]):
             )
         merges, components = self._link(job, X, metric)
         children, heights = merges[:, :2].astype(np.intp), merges[:, 2].copy()
-        clusters = self.n_clusters or 1 + int(np.count_nonzero(heights >= self.distance_threshold))
+        clusters = self.n_clusters or 1 + int(np.count_nonzero(heights >= (self.distance_threshold or 0)))
         self._store(
             linkage_matrix_=merges,
             children_=children,

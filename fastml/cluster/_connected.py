@@ -18,7 +18,8 @@ Measure = Callable[[Indices, Indices, bool], Floats]
 
 def edges_of(connectivity: Any, rows: int, measure: Measure) -> tuple[Indices, Indices, int]:
     """Each edge once, and the number of components. Every two of those get an edge between their nearest rows."""
-    graph = sp.csr_array(connectivity) != 0
+    graph: Any = sp.csr_array(connectivity).astype(bool)
+    graph.eliminate_zeros()
     if graph.shape != (rows, rows):
         raise ValueError(f"Wrong shape for connectivity matrix: {graph.shape} when X has {rows} rows.")
     count, labels = connected_components(graph, directed=False)
@@ -59,13 +60,8 @@ def link_connected(X: Floats, firsts: Indices, seconds: Indices, lengths: Floats
             joined = dict(zip(joined, np.sqrt(2 * costs).tolist(), strict=True))
         for other in near[a].keys() & near[b].keys() if linkage != "ward" else ():
             pair = near[a][other], near[b][other]
-            joined[other] = (
-                min(pair)
-                if linkage == "single"
-                else max(pair)
-                if linkage == "complete"
-                else pair[0] + share * (pair[1] - pair[0])
-            )
+            weighted = pair[0] + share * (pair[1] - pair[0])
+            joined[other] = {"single": min(pair), "complete": max(pair), "average": weighted}[linkage]
         for other, length in joined.items():
             near[other].pop(a, None)
             near[other].pop(b, None)

@@ -216,7 +216,7 @@ class KMeans(TakesSparse, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
         else:
             squares = native.Scorer(2 * centres, -(centres**2).sum(axis=1)).score(job, X)
             squares -= np.reshape(X.astype(np.float64).power(2).sum(axis=1), (-1, 1))
-        return np.sqrt(np.abs(squares, out=squares), out=squares).astype(
+        return np.sqrt(np.abs(squares, out=squares), out=squares).astype(  # type: ignore[no-any-return]
             np.result_type(float_type(X), self._predictor), copy=False
         )
 

@@ -255,7 +255,7 @@ class ConfirmatoryFactorAnalysis(TransformerMixin, Estimator[Projector]):
         errors = scales * np.sqrt(
             2 / rows * np.linalg.pinv(information * scales * scales[:, None], 1e-14, hermitian=True).diagonal().clip(0)
         )
-        errors = reported.added(Matrices(*map(np.zeros_like, matrices)), errors)  # type: ignore[assignment]
+        errors = reported.added(Matrices(*map(np.zeros_like, matrices)), errors)
         spreads, covariance = np.sqrt(matrices.factors.diagonal()), matrices.covariance()
         self._store(
             **dict(zip(("loadings_", "factor_covariance_", "noise_covariance_"), matrices, strict=True)),
@@ -273,9 +273,8 @@ class ConfirmatoryFactorAnalysis(TransformerMixin, Estimator[Projector]):
 
     def _build_predictor(self) -> Projector:
         matrices = Matrices(self.loadings_, self.factor_covariance_, self.noise_covariance_)
-        return Projector(
-            np.linalg.solve(matrices.covariance(), matrices.loadings @ matrices.factors).T, self.mean_, False
-        )
+        weights: Any = np.linalg.solve(matrices.covariance(), matrices.loadings @ matrices.factors)
+        return Projector(weights.T, self.mean_, False)
 
     def transform(self, X: Data) -> Floats:
         """Each factor's mean, given each row."""

@@ -222,7 +222,9 @@ class KernelPCA(KernelBases, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         if self.fit_inverse_transform:
             K = self._kernel_matrix(places := self._own_places())
             K.flat[:: len(K) + 1] += self.alpha
-            self._store(X_transformed_fit_=places, dual_coef_=linalg.solve(K, X, assume_a="sym").astype(dtype))
+            self._store(
+                X_transformed_fit_=places, dual_coef_=linalg.solve(K, densified(X), assume_a="sym").astype(dtype)
+            )
 
     def _from_origin(self, X: Any) -> Any:
         return X if self._origin is None else densified(X) - self._origin
@@ -250,7 +252,7 @@ class KernelPCA(KernelBases, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         """Rows that would have about those places."""
         if "dual_coef_" not in vars(self):
             raise NotFittedError("The fit_inverse_transform parameter was not set to True, so there is no way back.")
-        return (self._kernel_matrix(check_array(X), self.X_transformed_fit_) @ self.dual_coef_).astype(
+        return (self._kernel_matrix(check_array(X), self.X_transformed_fit_) @ self.dual_coef_).astype(  # type: ignore[no-any-return]
             self.dual_coef_.dtype
         )
 

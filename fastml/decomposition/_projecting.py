@@ -97,7 +97,7 @@ class LatentNormal(Projecting):
             along = scaled @ directions.T
             squares.append(along**2 @ (1 / variances) + rest * ((scaled - along @ directions) ** 2).sum(axis=1))
         constant = np.log(variances).sum() - 2 * np.log(scales).sum() + len(noise) * np.log(2 * np.pi)
-        return (-(np.concatenate(squares) + constant) / 2).astype(np.result_type(float_type(X), self.components_))
+        return (-(np.concatenate(squares) + constant) / 2).astype(np.result_type(float_type(X), self.components_))  # type: ignore[no-any-return]
 
     def score(self, X: Data, y: Data = None) -> float:
         """The mean of `score_samples`."""

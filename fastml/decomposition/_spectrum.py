@@ -1,14 +1,15 @@
 """A matrix's leading singular values and directions, by whichever road its shape makes quickest."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, eigsh
 from sklearn.utils import check_random_state
-from sklearn.utils.extmath import randomized_svd
 
+from fastml._base import float_type
 from fastml._blas import serial_blas, serial_blas_for
 from fastml._core import native
 from fastml._moments import centred_rows, find_moments, graded_svd, group_moments, square_root, with_steady_signs
@@ -22,6 +23,10 @@ _MANY_FEATURES = 128  # from which float32 rows are multiplied as they are
 _EIGEN_COST = 5  # in multiply-adds of a product, for each cube of the order
 _SPARSE_COST = 25  # of a stored value, in dense ones
 _BLOCK_VALUES = 1 << 20
+_LEAST_INDEPENDENCE = 1e-5  # an eigenvalue of unit columns' Gram matrix
+_NEAR_ZERO = 8  # variances: a squared mean below this costs under one digit if it is taken off after the product
+
+Product = Callable[[Floats], Floats]
 
 
 class Request(NamedTuple):
@@ -57,12 +62,14 @@ def _by_svd(root: Floats, count: int) -> tuple[Floats, Floats]:
 
 
 def _single_scatter(job: native.Job, X: Any, centres: bool) -> tuple[Floats, Floats]:
-    origin = X[:: 1 + len(X) // 256].mean(axis=0) * centres
+    sample = X[:: 1 + len(X) // 256]
+    origin = sample.mean(axis=0)
+    origin *= centres and bool((origin**2 > _NEAR_ZERO * sample.var(axis=0)).any())
     sums, scatter = np.zeros(X.shape[1]), np.zeros((X.shape[1],) * 2, np.float32)
     for rows in runs_of(len(X), max(4096, _BLOCK_VALUES / X.shape[1])):
-        block = X[rows] - origin
-        sums += np.ones(len(block), np.float32) @ block * centres
+        block = X[rows] - origin if origin.any() else X[rows]
         scatter += block.T @ block
+        sums += np.ones(len(block), np.float32) @ block * centres
     return origin + sums / len(X), scatter - (np.outer(sums, sums) / len(X)).astype(np.float32)
 
 
@@ -85,6 +92,12 @@ def _by_features(job: native.Job, X: Matrix, request: Request) -> Spectrum:
     return Spectrum(means, *_by_svd(root, count), scatter.trace())
 
 
+def _centred(X: Any, means: Floats) -> Floats:
+    if not isinstance(X, np.ndarray):
+        return centred_rows(X, means)
+    return X - means.astype(float_type(X)) if means.any() else X.astype(float_type(X), copy=False)
+
+
 def _by_rows(centred: Floats, count: int) -> tuple[Floats, Floats]:
     if count < len(centred):
         squares, vectors = leading_eigenpairs(centred @ centred.T, count)
@@ -94,36 +107,61 @@ def _by_rows(centred: Floats, count: int) -> tuple[Floats, Floats]:
     return values[:count] ** 2, directions[:count]
 
 
-def _scatter_product(job: native.Job, X: Matrix, means: Floats, width: int) -> Callable[[Floats], Floats]:
-    """Multiplies so many columns by the scatter of sparse rows."""
-    objective, parameters = native.Objective(X, np.ones(X.shape[0]), width), np.empty((X.shape[1] + 1, width))
+def _by_lanczos(job: native.Job, X: Matrix, means: Floats, request: Request) -> tuple[Floats, Floats]:
+    """For sparse rows, which are centred without being filled in."""
+    features, objective = X.shape[1], native.Objective(X, np.ones(X.shape[0]), 1)
 
-    def product(vectors: Floats) -> Floats:
-        parameters[:-1] = vectors.reshape(-1, width)
-        parameters[-1] = -means @ parameters[:-1]
-        gradient = objective.evaluate(job, parameters)[1]
-        return (gradient[:-1] - np.outer(means, gradient[-1]) if means.any() else gradient[:-1]).reshape(vectors.shape)
+    def product(vector: Floats) -> Floats:
+        gradient = objective.evaluate(job, np.append(vector, -means @ vector)[:, None])[1][:, 0]
+        return gradient[:-1] - means * gradient[-1]  # type: ignore[no-any-return]
 
-    return product
-
-
-def _iterate_on_sparse(job: native.Job, X: Matrix, means: Floats, request: Request) -> tuple[Floats, Floats]:
-    features, random = X.shape[1], check_random_state(request.random_state)
-    if request.solver == "randomized":
-        width = min(features, request.count + request.oversamples)
-        product, basis = _scatter_product(job, X, means, width), random.standard_normal((features, width))
-        for _ in range(request.iterations):
-            basis = linalg.lu(product(basis), permute_l=True, check_finite=False)[0]
-        basis = linalg.qr(product(basis), mode="economic", check_finite=False)[0]
-        projected = native.Scorer(np.ascontiguousarray(basis).T, -means @ basis).score(job, X)
-        squares, turn = leading_eigenpairs(projected.T @ projected, request.count)
-        return squares, (basis @ turn).T
-    operator = LinearOperator((features, features), _scatter_product(job, X, means, 1), dtype=np.float64)
+    start = check_random_state(request.random_state).uniform(-1, 1, features)
     with serial_blas():
-        squares, vectors = eigsh(
-            operator, request.count, which="LA", v0=random.uniform(-1, 1, features), tol=request.tol**2
-        )
+        operator = LinearOperator((features, features), product, dtype=np.float64)
+        squares, vectors = eigsh(operator, request.count, which="LA", v0=start, tol=request.tol**2)
     return squares[::-1], vectors[:, ::-1].T
+
+
+def _products(job: native.Job, X: Any, means: Floats) -> tuple[Product, Product]:
+    """Of the centred matrix with some columns, and of its transpose."""
+    if isinstance(X, np.ndarray):
+        centred = _centred(X, means)
+        return lambda columns: centred @ columns.astype(centred.dtype), lambda columns: (columns.T @ centred).T
+    turned = X.T.tocsr()
+
+    def turned_product(columns: Floats) -> Floats:
+        return native.Scorer(np.ascontiguousarray(columns).T).score(job, turned)
+
+    def centred_product(columns: Floats) -> Floats:
+        return native.Scorer(np.ascontiguousarray(columns).T, -means @ columns).score(job, X)
+
+    return centred_product, (
+        lambda columns: turned_product(columns - columns.mean(axis=0))
+    ) if means.any() else turned_product
+
+
+def _orthonormal(columns: Floats) -> Floats:
+    """From their Gram matrix where that loses few digits, which is several times quicker than QR."""
+    exact = columns.astype(np.float64, copy=False)
+    gram = exact.T @ exact
+    scales = np.where(gram.diagonal() > 0, gram.diagonal(), 1) ** -0.5
+    gram *= scales * scales[:, None]
+    if np.linalg.eigvalsh(gram)[0] < _LEAST_INDEPENDENCE:
+        return np.linalg.qr(columns)[0]
+    return (exact @ (scales[:, None] * np.linalg.inv(np.linalg.cholesky(gram)).T)).astype(columns.dtype, copy=False)
+
+
+def _by_random_subspace(job: native.Job, X: Matrix, means: Floats, request: Request) -> tuple[Floats, Floats]:
+    """Halko, Martinsson and Tropp's method. Columns are made orthonormal on the shorter side."""
+    (rows, features), (product, turned_product) = X.shape, _products(job, X, means)
+    random = np.random.default_rng(check_random_state(request.random_state).randint(2**31))
+    basis = random.random((features, min(rows, features, request.count + request.oversamples))) - 0.5
+    with nullcontext() if isinstance(X, np.ndarray) else serial_blas():
+        for _ in range(request.iterations):
+            places = product(basis)
+            basis = turned_product(_orthonormal(places)) if rows < features else _orthonormal(turned_product(places))
+        projected = turned_product(_orthonormal(product(basis)))
+    return _by_rows(projected.T, request.count)
 
 
 def _is_cheaper_whole(X: Any, request: Request) -> bool:
@@ -144,23 +182,11 @@ def find_spectrum(job: native.Job, X: Matrix, request: Request) -> Spectrum:
     else:
         (rows,), (means,), (variances,) = group_moments(job, X, None)
         means, total = means * request.centres, rows * (variances + means**2 * (not request.centres)).sum()
-        if not (is_whole or isinstance(X, np.ndarray)):
-            squares, directions = (
-                _iterate_on_sparse(job, X, means, request)
-                if total
-                else (np.zeros(request.count), np.eye(request.count, X.shape[1]))
-            )
-        elif is_whole:
-            squares, directions = _by_rows(
-                centred_rows(X, means.astype(np.float32) if X.dtype == np.float32 else means), request.count
-            )
+        if is_whole:
+            squares, directions = _by_rows(_centred(X, means), request.count)
+        elif not total:
+            squares, directions = np.zeros(request.count), np.eye(request.count, X.shape[1])
         else:
-            centred = X - means.astype(np.float32 if X.dtype == np.float32 else np.float64) if request.centres else X
-            settings = {
-                "n_oversamples": request.oversamples,
-                "n_iter": request.iterations,
-                "random_state": request.random_state,
-            }
-            _, values, directions = randomized_svd(centred, request.count, flip_sign=False, **settings)
-            squares = values**2
+            road = _by_lanczos if request.solver == "arpack" else _by_random_subspace
+            squares, directions = road(job, X, means, request)
     return Spectrum(means, np.maximum(squares, 0).astype(np.float64), with_steady_signs(directions.T).T, total)

@@ -18,7 +18,7 @@ class Matrices(NamedTuple):
     noise: Floats
 
     def covariance(self) -> Floats:
-        return self.loadings @ self.factors @ self.loadings.T + self.noise  # type: ignore[no-any-return]
+        return self.loadings @ self.factors @ self.loadings.T + self.noise
 
 
 class Structure:

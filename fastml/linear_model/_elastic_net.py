@@ -42,8 +42,8 @@ class Descending(Regressor):
         (l1, l2), job = descent.penalties(np.array([alpha]), l1_ratio)[0], problem.job.quietly()
         rules = [stopping_at(self.tol, quadratic, self.max_iter, self.positive) for quadratic in descent.targets]
         found = (
-            solve_lasso(job, quadratic, l1, l2, *rest)
-            for quadratic, *rest in zip(descent.targets, rules, starts, strict=True)
+            solve_lasso(job, quadratic, l1, l2, rule, start)
+            for quadratic, rule, start in zip(descent.targets, rules, starts, strict=True)
         )
         solutions, rounds, gaps = zip(*found, strict=True)
         self._warn_if_short(job, max(gap / rule.gap_tolerance for gap, rule in zip(gaps, rules, strict=True)))

@@ -3,16 +3,18 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from fastml._core import native
 from fastml._predictors import Terms
-from fastml._types import Floats, Matrix
+from fastml._types import Floats
 from fastml.frozen._linear import FrozenLinear
 
 _LEAST_WEIGHT = 10 * np.finfo(np.float64).eps
 _NEGLIGIBLE = 1e-17  # share of a component's weight, below which a row is skipped
 _FAR_OFF = 1e3  # variances from the last mean, beyond which the sums are taken again
+_MOST_CANCELLED = 1e6  # how many times its variance a mean square may be
 _JITTERS = (0, 1e-13, 1e-10, 1e-7, 1e-4)  # shares of the diagonal, for when rounding has lost reg_covar
 
 COLLAPSED = (
@@ -78,6 +80,20 @@ class Components(NamedTuple):
         )
 
 
+class Rows:
+    """With what the variances need, if there are no matrices: the centred values, and their squares beside them."""
+
+    def __init__(self, X: NDArray[Any], kind: str) -> None:
+        self.X = native.Matrix(X)
+        if not has_matrices(kind):
+            self.centre, self.powers = (
+                X[:: 1 + len(X) // 256].mean(axis=0, dtype=np.float64),
+                np.empty((len(X), 2 * X.shape[1])),
+            )
+            values, squares = np.hsplit(self.powers, 2)
+            np.square(np.subtract(X, self.centre, out=values), out=squares)
+
+
 def _moments_about(job: native.Job, X: Any, shares: Floats, centre: Floats, kind: str) -> tuple[Floats, Floats]:
     """The mean, and the covariance or its diagonal. The shares sum to 1."""
     for _ in range(2):
@@ -94,16 +110,25 @@ def _moments_about(job: native.Job, X: Any, shares: Floats, centre: Floats, kind
     return centre, spread
 
 
-def maximise(
-    job: native.Job, X: Matrix | native.Matrix, shares: Floats, guesses: Floats, kind: str, floor: float
-) -> Components:
+def _variances(job: native.Job, rows: Rows, shares: Floats, guesses: Floats, floor: float) -> tuple[Floats, Floats]:
+    """All in one product. A component that is too tight and far off for that is summed about its own mean."""
+    shifts, squares = np.hsplit(native.matmul(shares, rows.powers, job.n_jobs or None), 2)
+    means, spreads = rows.centre + shifts, np.maximum(squares - shifts**2, 0)
+    for each in np.flatnonzero((squares > _MOST_CANCELLED * (spreads + floor)).any(axis=1) | ~shares.any(axis=1)):
+        means[each], spreads[each] = _moments_about(job, rows.X, shares[each], guesses[each], "diag")
+    return means, spreads
+
+
+def maximise(job: native.Job, rows: Rows, shares: Floats, guesses: Floats, kind: str, floor: float) -> Components:
     """`shares` has a row for each component, and is overwritten. One with none stays at its guess."""
     totals = shares.sum(axis=1)
     shares /= np.where(totals > 0, totals, 1)[:, None]
     shares *= shares > _NEGLIGIBLE
-    means, spreads = map(
-        np.array, zip(*(_moments_about(job, X, *each, kind) for each in zip(shares, guesses, strict=True)), strict=True)
-    )
+    if has_matrices(kind):
+        found = [_moments_about(job, rows.X, *each, kind) for each in zip(shares, guesses, strict=True)]
+        means, spreads = map(np.array, zip(*found, strict=True))
+    else:
+        means, spreads = _variances(job, rows, shares, guesses, floor)
     weights = (totals + _LEAST_WEIGHT) / (totals + _LEAST_WEIGHT).sum()
     if kind in ("tied", "spherical"):
         spreads = np.einsum("c,cij->ij", weights, spreads) if kind == "tied" else spreads.mean(axis=1)

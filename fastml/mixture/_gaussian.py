@@ -26,11 +26,11 @@ from fastml._parameters import (
     one_of,
 )
 from fastml._predictors import ScoreOutput
-from fastml._samples import all_finite, with_rows_together
+from fastml._samples import all_finite, check_finite, with_rows_together
 from fastml._types import Data, Floats, Indices, Seed
 from fastml.cluster import KMeans, kmeans_plusplus
 from fastml.frozen._linear import FrozenLinear
-from fastml.mixture._components import Components, has_matrices, maximise, shape_of, whiteners_of
+from fastml.mixture._components import Components, Rows, has_matrices, maximise, shape_of, whiteners_of
 
 _ARRAY = NONE | Rule("an array", np.ndim)
 
@@ -143,9 +143,9 @@ class GaussianMixture(DensityMixin, Described):
         """Fit, and return each row's most probable component."""
         return self.fit(X).predict(X)
 
-    def _given(self, features: int) -> dict[str, Floats]:
+    def _given(self, features: int) -> dict[str, Any]:
         """The fields of `Components` that the user has started."""
-        count, kind, given = self.n_components, self.covariance_type, dict[str, Floats]()
+        count, kind, given = self.n_components, self.covariance_type, dict[str, Any]()
         for name, shape in {
             "weights": (count,),
             "means": (count, features),
@@ -170,7 +170,7 @@ class GaussianMixture(DensityMixin, Described):
             given["whiteners"] = whiteners_of(kind, given["covariances"], may_jitter=True)
         return given
 
-    def _start(self, job: native.Job, X: NDArray[Any], random: np.random.RandomState) -> Components:
+    def _start(self, job: native.Job, X: NDArray[Any], ready: Rows, random: np.random.RandomState) -> Components:
         count, rows, given = self.n_components, len(X), self._given(X.shape[1])
         if len(given) == len(Components._fields) - 1:
             return Components(self.covariance_type, **given)
@@ -189,17 +189,16 @@ class GaussianMixture(DensityMixin, Described):
                 else random.choice(rows, count, replace=False)
             )
             shares[np.arange(count), chosen], guesses = 1, X[chosen]
-        return maximise(
-            job, X, shares, np.array(guesses, np.float64, order="C"), self.covariance_type, self.reg_covar
-        )._replace(**given)  # type: ignore[arg-type]
+        guesses = np.array(guesses, np.float64, order="C")
+        return maximise(job, ready, shares, guesses, self.covariance_type, self.reg_covar)._replace(**given)
 
-    def _iterate(self, job: native.Job, X: native.Matrix, components: Components, bound: float) -> _Run:
+    def _iterate(self, job: native.Job, rows: Rows, components: Components, bound: float) -> _Run:
         bounds, converged, quiet = list[float](), False, job.quietly()
         while len(bounds) < self.max_iter and not converged and not (bounds and job.out_of_time()):
-            found = components.describe().scorer().score(quiet, X, ScoreOutput.CHANCES_AND_LOG_TOTAL)
+            found = components.describe().scorer().score(quiet, rows.X, ScoreOutput.CHANCES_AND_LOG_TOTAL)
             turned = np.ascontiguousarray(with_rows_together(found.T))
             bounds.append(float(turned[-1].mean()))
-            components = maximise(quiet, X, turned[:-1], components.means, components.kind, self.reg_covar)
+            components = maximise(quiet, rows, turned[:-1], components.means, components.kind, self.reg_covar)
             converged, bound = abs(bounds[-1] - bound) < self.tol, bounds[-1]
             job.report(len(bounds) / self.max_iter)
         return _Run(bound, components, bounds, converged)
@@ -214,13 +213,19 @@ class GaussianMixture(DensityMixin, Described):
                 f"Expected n_samples >= n_components and 2, but got n_components = {self.n_components}, n_samples = "
                 f"{len(X)}"
             )
-        require_memory(32 * len(X) * (self.n_components + 1), "The rows' shares", "Use fewer rows or components.")
+        require_memory(
+            32 * len(X) * (self.n_components + 1) + 16 * X.size * (not has_matrices(self.covariance_type)),
+            "The rows' shares",
+            "Use fewer rows or components.",
+        )
         random, runs = check_random_state(self.random_state), list[_Run]()
+        check_finite(X)
+        rows = Rows(X, self._components().kind if goes_on else self.covariance_type)
         with serial_blas_for(X.shape[1]):
             while len(runs) < (1 if goes_on else self.n_init) and not (runs and job.out_of_time()):
-                start = self._components() if goes_on else self._start(job.quietly(), X, random)
+                start = self._components() if goes_on else self._start(job.quietly(), X, rows, random)
                 start = start._replace(means=start.means.astype(np.float64))
-                runs.append(self._iterate(job, native.Matrix(X), start, self.lower_bound_ if goes_on else -np.inf))
+                runs.append(self._iterate(job, rows, start, self.lower_bound_ if goes_on else -np.inf))
         bound, (kind, *arrays), bounds, converged = max(runs, key=lambda run: run.bound)
         if not converged and self.max_iter:
             limit = "max_iter" if len(bounds) == self.max_iter else "max_time"
@@ -248,7 +253,7 @@ class GaussianMixture(DensityMixin, Described):
         components = self._components()
         if has_matrices(components.kind) and np.tril(components.whiteners, -1).any():  # as a user's own factors may be
             flipped = components.whiteners.swapaxes(-1, -2)[..., ::-1]
-            upper = np.linalg.qr(flipped, "r").swapaxes(-1, -2)[..., ::-1, ::-1]
+            upper = np.asarray(np.linalg.qr(flipped, "r")).swapaxes(-1, -2)[..., ::-1, ::-1]
             components = components._replace(
                 whiteners=upper * np.sign(upper.diagonal(axis1=-2, axis2=-1))[..., None, :]
             )

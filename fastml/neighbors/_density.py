@@ -155,7 +155,7 @@ class KernelDensity(TakesSparse, Estimator[_Summers]):
             ("minkowski", {"p": 2}) if metric in ("euclidean", "l2") else (metric, options)
         )  # from differences
         logs = _ENDLESS[kernel](pairwise_distances(X, self._points, metric=metric, **options) / bandwidth)
-        return special.logsumexp(logs + np.log(self._shares), axis=1)  # type: ignore[no-any-return]
+        return special.logsumexp(logs + np.log(self._shares), axis=1)
 
     def score_samples(self, X: Data) -> Floats:
         """The logarithm of the density at each row."""

@@ -88,10 +88,10 @@ class LocalOutlierFactor(OutlierMixin, Neighbours):
         return self._run_fit(X)
 
     def _density(self, distances: Floats, points: Indices) -> Floats:
-        return 1 / (np.maximum(distances, self._radii.take(points)).mean(axis=1) + self._least_reach)
+        return 1 / (np.maximum(distances, self._radii.take(points)).mean(axis=1) + self._least_reach)  # type: ignore[no-any-return]
 
     def _scores(self, densities: Floats, points: Indices, X: Data) -> NDArray[Any]:
-        return (-self._densities.take(points).mean(axis=1) / densities).astype(float_type(X))
+        return (-self._densities.take(points).mean(axis=1) / densities).astype(float_type(X))  # type: ignore[no-any-return]
 
     def _fit(self, job: native.Job, *data: Any) -> None:
         self._keep_points(*data)

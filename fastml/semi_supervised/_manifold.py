@@ -105,7 +105,7 @@ class _Manifold(TakesSparse, KernelBases, Estimator[KernelPredictor]):
         factor = spreads[0] / spreads[1] if min(spreads) > 0 else 1
         coefficients, intercepts = self._solve((images[known] + images[known].T) * (factor / 2), targets)
         self._store(X_fit_=X.astype(np.float64), dual_coef_=spread @ coefficients * factor, intercept_=intercepts)
-        return images @ coefficients * factor + intercepts  # type: ignore[no-any-return]
+        return images @ coefficients * factor + intercepts
 
     def _build_predictor(self) -> KernelPredictor:
         return self._expansion(self.dual_coef_, self.intercept_)

@@ -86,9 +86,7 @@ class _Propagating(TakesSparse, ClassifierMixin, Estimator[_Sources]):
     def _graph(self, job: native.Job, X: Matrix) -> Any:
         if callable(self.kernel):
             graph = self.kernel(X, X)
-            return (
-                sp.csr_array(graph, dtype=np.float64, copy=True) if sp.issparse(graph) else np.array(graph, np.float64)
-            )
+            return (sp.csr_array(graph) if hasattr(graph, "tocsr") else np.asarray(graph)).astype(np.float64)
         if self.kernel == "knn":
             return sp.csr_array(
                 NearestNeighbors(n_neighbors=self.n_neighbors, n_jobs=self.n_jobs).fit(X).kneighbors_graph(X)
@@ -197,7 +195,7 @@ class LabelPropagation(_Propagating):
         fixed = given[known]
 
         def step(spread: Floats) -> Floats:
-            mixed: Floats = graph @ spread if sp.issparse(graph) else (spread.T @ graph.T).T
+            mixed: Floats = graph @ spread
             mixed /= np.maximum(_row_sums(mixed), np.finfo(np.float64).tiny)
             mixed[known] = fixed
             return mixed
@@ -249,15 +247,15 @@ class LabelSpreading(_Propagating):
         self._keep_parameters(locals())
 
     def _stepper(self, graph: Any, given: Floats, known: Indices) -> Callable[[Floats], Floats]:
-        if sp.issparse(graph):
-            graph = graph - sp.diags_array(graph.diagonal())
-        else:
+        if isinstance(graph, np.ndarray):
             np.fill_diagonal(graph, 0)
+        else:
+            graph = graph - sp.diags_array(graph.diagonal())
         degrees, kept = graph.sum(axis=0), (1 - self.alpha) * given
         scales = np.where(degrees > 0, degrees, 1)[:, None] ** -0.5
 
         def step(spread: Floats) -> Floats:
             scaled = spread * scales
-            return self.alpha * scales * (graph @ scaled if sp.issparse(graph) else (scaled.T @ graph.T).T) + kept  # type: ignore[no-any-return]
+            return self.alpha * scales * (graph @ scaled) + kept  # type: ignore[no-any-return]
 
         return step

@@ -230,6 +230,8 @@ typedef struct {
     void (*add_scaled_rows)(const fm_grouped_rows *rows, int64_t ahead, double *sum);
     /* As `multiply_transposed`, with (b[j][k] (a[i][k] - centres[j][k]))^2 for the product. */
     void (*scaled_distances)(const fm_tile *tile, const double *centres);
+    /* sums[width] += a sparse row times table[features][width], whose rows are `stride` apart. */
+    void (*add_table_rows)(const fm_row *row, const fm_real *table, int64_t stride, int64_t width, fm_real *sums);
 
     /* The second adds to what the histograms hold. */
     void (*bin_ranks)(fm_binning *binning);

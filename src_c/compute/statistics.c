@@ -87,6 +87,34 @@ FM_INLINE fm_vector add_square(fm_vector sum, const double *row, const double *c
     return fm_fma(v, v, sum);
 }
 
+enum { HELD_VECTORS = 8 };
+
+/* So many whole vectors, and then some lanes, stay in registers for the whole row. */
+FM_INLINE void add_table_columns(const fm_row *row, const fm_real *table, int64_t stride, int vectors, int lanes,
+                                 fm_real *sums) {
+    fm_vector held[HELD_VECTORS] = {0}, last = {0};
+    for (int32_t k = 0; k < row->length; k++) {
+        const fm_real *entries = table + row->features[k] * stride;
+        fm_vector value = fm_splat(row->values[k]);
+        FM_UNROLL
+        for (int v = 0; v < vectors; v++) held[v] = fm_fma(value, fm_load(entries + v * FM_LANES), held[v]);
+        if (lanes) last = fm_fma(value, fm_load_first(entries + vectors * FM_LANES, lanes), last);
+    }
+    FM_UNROLL
+    for (int v = 0; v < vectors; v++, sums += FM_LANES) fm_store(sums, fm_load(sums) + held[v]);
+    if (lanes) fm_store_first(sums, fm_load_first(sums, lanes) + last, lanes);
+}
+
+void FM_LOOP(add_table_rows)(const fm_row *row, const fm_real *table, int64_t stride, int64_t width, fm_real *sums) {
+    int64_t done = 0;
+    for (; width - done >= HELD_VECTORS * FM_LANES; done += HELD_VECTORS * FM_LANES)
+        add_table_columns(row, table + done, stride, HELD_VECTORS, 0, sums + done);
+    FM_UNROLL
+    for (int vectors = 0; vectors < HELD_VECTORS; vectors++)
+        if (done < width && (width - done) / FM_LANES == vectors)
+            add_table_columns(row, table + done, stride, vectors, (int)(width % FM_LANES), sums + done);
+}
+
 void FM_LOOP(scaled_distances)(const fm_tile *tile, const double *centres) {
     int64_t depth = tile->depth;
     for (int64_t first = 0; first < tile->rows; first += FM_LANES)

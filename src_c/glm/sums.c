@@ -36,7 +36,7 @@ static void add_row(const fm_matrix *weights, fm_row row, double *restrict sums)
     else if (weights->dtype == FM_FLOAT32)
         ADD_ROW(float, weights->row_stride)
     else if (weights->row_stride == 8)
-        ADD_ROW(double, 8)
+        fm_compute()->add_table_rows(&row, (const double *)weights->values, weights->value_stride / 8, outputs, sums);
     else
         ADD_ROW(double, weights->row_stride)
 }

@@ -8,6 +8,7 @@ programs = {
   'frozen': both,
   'trees': ['f64'],
   'baselines': ['f64'],
+  'clusters': ['f64'],
 }
 foreach name, precisions : programs
   foreach precision : precisions
