@@ -59,7 +59,7 @@ def _oblimin(loadings: Floats) -> Floats:
         axes, (value, gradient) = trial, judged
     else:
         warn_of_shortfall(f"The oblimin rotation did not settle in {_MOST_STEPS} steps. Try fewer factors.")
-    return np.linalg.inv(axes).T
+    return np.asarray(np.linalg.inv(axes).T)
 
 
 ROTATIONS = {
@@ -77,7 +77,7 @@ def rotate(loadings: Floats, method: str | None, normalises: bool) -> tuple[Floa
         lengths = np.linalg.norm(loadings, axis=1, keepdims=True)
         scaled = loadings[:, real] / (np.where(lengths > 0, lengths, 1) if normalises else lengths.max())
         turn[np.ix_(real, real)] = ROTATIONS[method](scaled)
-    pattern, correlations = loadings @ turn, np.linalg.inv(turn.T @ turn)
+    pattern, correlations = loadings @ turn, np.asarray(np.linalg.inv(turn.T @ turn), np.float64)
     order = np.argsort(-explained_variances(pattern, correlations), kind="stable")
     signs = np.where(pattern.sum(axis=0) < 0, -1, 1)
     return (pattern * signs)[:, order], (correlations * signs * signs[:, None])[np.ix_(order, order)]

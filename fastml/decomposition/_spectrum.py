@@ -30,7 +30,7 @@ Product = Callable[[Floats], Floats]
 
 
 class Request(NamedTuple):
-    count: int
+    rank: int
     centres: bool
     solver: str
     iterations: int
@@ -74,7 +74,7 @@ def _single_scatter(job: native.Job, X: Any, centres: bool) -> tuple[Floats, Flo
 
 
 def _by_features(job: native.Job, X: Matrix, request: Request) -> Spectrum:
-    count, features = request.count, X.shape[1]
+    count, features = request.rank, X.shape[1]
     if X.dtype == np.float32 and isinstance(X, np.ndarray) and features >= _MANY_FEATURES:
         with np.errstate(all="ignore"):
             means, scatter = _single_scatter(job, X, request.centres)
@@ -88,7 +88,7 @@ def _by_features(job: native.Job, X: Matrix, request: Request) -> Spectrum:
     if squares[-1] > _LEAST_SHARE[scatter.dtype] * squares[0]:
         return Spectrum(means, squares, vectors.T, scatter.trace())
     is_exact = request.solver == "full" or X.shape[0] * features < _SMALL_MATRIX
-    root = np.linalg.qr(centred_rows(X, means), "r") if is_exact else square_root(scatter)[0]
+    root = np.asarray(np.linalg.qr(centred_rows(X, means), "r")) if is_exact else square_root(scatter)[0]
     return Spectrum(means, *_by_svd(root, count), scatter.trace())
 
 
@@ -118,7 +118,7 @@ def _by_lanczos(job: native.Job, X: Matrix, means: Floats, request: Request) -> 
     start = check_random_state(request.random_state).uniform(-1, 1, features)
     with serial_blas():
         operator = LinearOperator((features, features), product, dtype=np.float64)
-        squares, vectors = eigsh(operator, request.count, which="LA", v0=start, tol=request.tol**2)
+        squares, vectors = eigsh(operator, request.rank, which="LA", v0=start, tol=request.tol**2)
     return squares[::-1], vectors[:, ::-1].T
 
 
@@ -155,22 +155,22 @@ def _by_random_subspace(job: native.Job, X: Matrix, means: Floats, request: Requ
     """Halko, Martinsson and Tropp's method. Columns are made orthonormal on the shorter side."""
     (rows, features), (product, turned_product) = X.shape, _products(job, X, means)
     random = np.random.default_rng(check_random_state(request.random_state).randint(2**31))
-    basis = random.random((features, min(rows, features, request.count + request.oversamples))) - 0.5
+    basis = random.random((features, min(rows, features, request.rank + request.oversamples))) - 0.5
     with nullcontext() if isinstance(X, np.ndarray) else serial_blas():
         for _ in range(request.iterations):
             places = product(basis)
             basis = turned_product(_orthonormal(places)) if rows < features else _orthonormal(turned_product(places))
         projected = turned_product(_orthonormal(product(basis)))
-    return _by_rows(projected.T, request.count)
+    return _by_rows(projected.T, request.rank)
 
 
 def _is_cheaper_whole(X: Any, request: Request) -> bool:
     short, long = sorted(X.shape)
     is_dense = isinstance(X, np.ndarray)
-    if request.count >= 0.8 * short or (is_dense and request.solver not in ("auto", "randomized")):
+    if request.rank >= 0.8 * short or (is_dense and request.solver not in ("auto", "randomized")):
         return True
     stored = X.size if is_dense else _SPARSE_COST * X.nnz
-    iterating = 4 * (request.iterations + 1) * (stored + 10 * long) * (request.count + request.oversamples)
+    iterating = 4 * (request.iterations + 1) * (stored + 10 * long) * (request.rank + request.oversamples)
     return bool(short**2 * (long / 2 + _EIGEN_COST * short) < iterating)
 
 
@@ -183,9 +183,9 @@ def find_spectrum(job: native.Job, X: Matrix, request: Request) -> Spectrum:
         (rows,), (means,), (variances,) = group_moments(job, X, None)
         means, total = means * request.centres, rows * (variances + means**2 * (not request.centres)).sum()
         if is_whole:
-            squares, directions = _by_rows(_centred(X, means), request.count)
+            squares, directions = _by_rows(_centred(X, means), request.rank)
         elif not total:
-            squares, directions = np.zeros(request.count), np.eye(request.count, X.shape[1])
+            squares, directions = np.zeros(request.rank), np.eye(request.rank, X.shape[1])
         else:
             road = _by_lanczos if request.solver == "arpack" else _by_random_subspace
             squares, directions = road(job, X, means, request)

@@ -75,7 +75,7 @@ def fit_by_scoring(
     value, iteration = misfit(matrices.covariance(), sample), 0
     while True:
         gradient, information = structure.score(matrices, sample)
-        step, iteration = -np.linalg.lstsq(information, gradient, rcond=1e-12)[0], iteration + 1
+        step, iteration = -np.asarray(np.linalg.lstsq(information, gradient, rcond=1e-12)[0], np.float64), iteration + 1
         left = float(np.sqrt(max(0, -gradient @ step)))
         if left <= tol or iteration >= max_iter:
             return matrices, iteration, left
