@@ -76,7 +76,7 @@ def fit_by_scoring(
     while True:
         gradient, information = structure.score(matrices, sample)
         step, iteration = -np.asarray(np.linalg.lstsq(information, gradient, rcond=1e-12)[0], np.float64), iteration + 1
-        left = float(np.sqrt(max(0, -gradient @ step)))
+        left = float(np.sqrt(np.maximum(0, -gradient @ step)))
         if left <= tol or iteration >= max_iter:
             return matrices, iteration, left
         for _ in range(_MOST_HALVINGS):
