@@ -83,3 +83,8 @@ def test_warm_starts_go_on_and_threads_change_no_bit():
     X = blobs(30_000, 9)
     twice = GaussianMixture(5, max_iter=2, tol=0, warm_start=True, random_state=0).fit(X).fit(X)
     assert_array_equal(twice.means_, GaussianMixture(5, max_iter=4, tol=0, random_state=0, n_jobs=1).fit(X).means_)
+
+
+def test_samples_of_features_of_very_different_sizes():
+    X = blobs(500) @ blobs(5) * [1, 1, 1e8, 1, 1]
+    assert_allclose(GaussianMixture(random_state=0).fit(X).sample(20_000)[0].std(axis=0), X.std(axis=0), rtol=0.03)

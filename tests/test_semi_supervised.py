@@ -5,8 +5,10 @@ import pytest
 import sklearn.semi_supervised
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import labelled, wavy
-from sklearn.datasets import make_circles, make_moons
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine, make_circles, make_moons
+from sklearn.metrics import r2_score
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
 from fastml.semi_supervised import LabelPropagation, LabelSpreading, LaplacianRidge, LaplacianSVC
@@ -91,3 +93,30 @@ def test_regression_follows_a_spiral():
 def test_no_label_at_all(model):
     with pytest.raises(ValueError, match="to learn from"):
         model.fit(np.eye(3), [np.nan if isinstance(model, LaplacianRidge) else -1] * 3)
+
+
+@pytest.mark.parametrize("load", [load_iris, load_wine, load_breast_cancer])
+@pytest.mark.parametrize("each", [15, 1000])
+def test_classes_that_touch_stay_apart(load, each):
+    X, y = load(return_X_y=True)
+    assert LaplacianSVC().fit(scale(X), hidden(y, each)).score(scale(X), y) > 0.88
+
+
+@pytest.mark.parametrize("copies", [6, 12])
+def test_copies_of_rows_change_no_label(copies):
+    X, y = make_moons(100, noise=0.05, random_state=0)
+    assert LaplacianSVC().fit(X.repeat(copies, 0), hidden(y, 3).repeat(copies)).score(X, y) == 1
+
+
+def test_an_offset_changes_no_linear_model():
+    X, y = wavy(200)
+    y[50:] = np.nan
+    assert_allclose(*(LaplacianRidge(kernel="linear").fit(each, y).predict(each) for each in (X + 1e3, X)), atol=0.01)
+
+
+def test_scores_skip_rows_with_no_label():
+    X, y = labelled(200)
+    model, known = LaplacianSVC().fit(X, hidden(y, 5)), hidden(y, 40) >= 0
+    assert model.score(X, hidden(y, 40)) == np.mean(model.predict(X[known]) == y[known])
+    model = LaplacianRidge().fit(X[::2], y[::2])
+    assert model.score(X, np.where(known, y, np.nan)) == pytest.approx(r2_score(y[known], model.predict(X[known])))

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn.base import ClusterMixin
 from sklearn.utils import Tags
 
@@ -64,7 +64,7 @@ class AgglomerativeClustering(ClusterMixin, Estimator[None]):
     ----------
     n_clusters : int or None, default=2
     metric : str or callable, default="euclidean"
-        Any that SciPy's `cdist` names, "manhattan", "l1", "l2", "precomputed", or a function from X to that matrix.
+        Any that SciPy's `pdist` names, "manhattan", "l1", "l2", "precomputed", or a function from X to that matrix.
     connectivity : matrix or callable, optional
         Only clusters that it joins may merge.
     linkage : {"ward", "complete", "average", "single"}, default="ward"
@@ -142,7 +142,13 @@ class AgglomerativeClustering(ClusterMixin, Estimator[None]):
                 raise ValueError("Cosine affinity cannot be used when X contains zero vectors")
             return X / lengths, Separation.HALF_SQUARED
         require_memory(16 * len(X) ** 2, "The distances", "Use fewer rows, or Ward's linkage.")
-        distances = np.asarray(metric(X)) if callable(metric) else X if metric == "precomputed" else cdist(X, X, metric)
+        distances = (
+            np.asarray(metric(X))
+            if callable(metric)
+            else X
+            if metric == "precomputed"
+            else squareform(pdist(X, metric))
+        )
         if distances.shape != (len(X), len(X)):
             raise ValueError(f"Distance matrix should be square, got matrix of shape {distances.shape}")
         check_finite(distances, "distances")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils import Tags, check_array, check_random_state
@@ -28,11 +29,21 @@ from fastml._types import Data, Floats, Indices, Matrix, Seed
 from fastml._weights import check_sample_weight
 
 _RANDOM_STARTS = 10
+_FAR_OFF = 1e4  # a squared mean, in variances
 
 
 def _check_count(rows: int, clusters: int) -> None:
     if rows < clusters:
         raise ValueError(f"n_samples={rows} should be >= n_clusters={clusters}.")
+
+
+def _near_zero(job: native.Job, X: Any) -> tuple[Any, Floats]:
+    """X less an origin, and that. The core centres dense rows, and a sparse column that is far off is nearly full."""
+    if isinstance(X, np.ndarray):
+        return X, np.zeros(X.shape[1])
+    _, (means,), (variances,) = group_moments(job, X, None)
+    origin = means * (means**2 > _FAR_OFF * variances)
+    return X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(origin[None]) if origin.any() else X, origin
 
 
 def _draw_seed(random_state: Seed) -> int:
@@ -41,9 +52,17 @@ def _draw_seed(random_state: Seed) -> int:
 
 
 def kmeans_plusplus(
-    X: Data, n_clusters: int, *, sample_weight: Data = None, random_state: Seed = None, n_jobs: int | None = None
+    X: Data,
+    n_clusters: int,
+    *,
+    sample_weight: Data = None,
+    x_squared_norms: Any = None,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
 ) -> tuple[NDArray[Any], Indices]:
     """Choose rows that lie far apart, as centres to start from. Returns them and their numbers.
+
+    `x_squared_norms` is a hint, which changes nothing.
 
     Examples
     --------
@@ -53,7 +72,8 @@ def kmeans_plusplus(
     check_parameters("kmeans_plusplus", KMeans._rules, locals())
     X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32])
     _check_count(X.shape[0], n_clusters)
-    cloud = native.Cloud(native.Job(n_jobs), X, n_clusters, check_sample_weight(sample_weight, X.shape[0]))
+    job = native.Job(n_jobs)
+    cloud = native.Cloud(job, _near_zero(job, X)[0], n_clusters, check_sample_weight(sample_weight, X.shape[0]))
     rows = cloud.seed(_draw_seed(random_state))
     return densified(X[rows]), rows
 
@@ -167,15 +187,17 @@ class KMeans(TakesSparse, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
         X = check_features(self, data[0], reset=True)
         weights, shape = check_sample_weight(data[1], X.shape[0]), (self.n_clusters, X.shape[1])
         _check_count(len(weights), self.n_clusters)
-        cloud, best = native.Cloud(job, X, self.n_clusters, weights), None
-        tolerance = self.tol and self.tol * group_moments(job, X, None if data[1] is None else weights).variances.mean()
+        shifted, origin = _near_zero(job, X)
+        cloud, best = native.Cloud(job, shifted, self.n_clusters, weights), None
+        uneven = None if data[1] is None else weights
+        tolerance = self.tol and self.tol * group_moments(job, shifted, uneven).variances.mean()
         for start in map(np.asarray, self._starts(cloud, X, weights)):
             if start.shape != shape or not all_finite(start.astype(np.float64)):
                 raise ValueError(f"The initial centers must be finite, and of shape {shape}. Got shape {start.shape}.")
-            centres, labels, squares, steps, is_settled = cloud.settle(start, self.max_iter, tolerance)
+            centres, labels, squares, steps, is_settled = cloud.settle(start - origin, self.max_iter, tolerance)
             inertia = float(np.einsum("i,i", squares, weights))
             if best is None or inertia < best[0] * (1 - 1e-12):
-                best = inertia, centres, labels, steps
+                best = inertia, centres + origin, labels, steps
             if job.out_of_time() and not (is_settled and self.n_init == 1):
                 warn_of_shortfall("max_time ran out, so the centres may not have settled.")
                 break
@@ -196,8 +218,9 @@ class KMeans(TakesSparse, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
         return len(self.cluster_centers_)
 
     def _nearest(self, X: Data, measures: bool) -> tuple[NDArray[np.int32], Floats]:
-        centres = np.ascontiguousarray(self._predictor, np.float64)
-        return native.Cloud(native.Job(self.n_jobs), check_features(self, X), len(centres)).label(centres, measures)
+        centres, job = self._predictor, native.Job(self.n_jobs)
+        X, origin = _near_zero(job, check_features(self, X))
+        return native.Cloud(job, X, len(centres)).label(np.ascontiguousarray(centres - origin), measures)
 
     def predict(self, X: Data) -> NDArray[np.int32]:
         """The number of each row's nearest centre."""
@@ -214,8 +237,10 @@ class KMeans(TakesSparse, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
         if isinstance(X, np.ndarray):
             squares = native.Scorer(np.ones_like(centres), None, centres.ravel(), Terms.DISTANCES).score(job, X)
         else:
-            squares = native.Scorer(2 * centres, -(centres**2).sum(axis=1)).score(job, X)
-            squares -= np.reshape(X.astype(np.float64).power(2).sum(axis=1), (-1, 1))
+            shifted, origin = _near_zero(job, X)
+            centres -= origin
+            squares = native.Scorer(2 * centres, -(centres**2).sum(axis=1)).score(job, shifted)
+            squares -= np.reshape(shifted.astype(np.float64).power(2).sum(axis=1), (-1, 1))
         return np.sqrt(np.abs(squares, out=squares), out=squares).astype(  # type: ignore[no-any-return]
             np.result_type(float_type(X), self._predictor), copy=False
         )

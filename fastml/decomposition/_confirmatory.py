@@ -119,24 +119,25 @@ class ConfirmatoryFactorAnalysis(TransformerMixin, Estimator[Projector]):
         picked = X.iloc[:, self._columns] if hasattr(X, "iloc") else X[:, self._columns]
         return check_array(picked, input_name="X")  # type: ignore[no-any-return]
 
-    def _column(self, column: Any) -> int:
-        names = list(getattr(self, "feature_names_in_", ()))
+    def _column(self, names: list[Any], column: Any) -> int:
+        """A number is a place only where no column is labelled by one."""
         if column in names:
             return names.index(column)
-        if isinstance(column, (int, np.integer)) and 0 <= column < self.n_features_in_:
+        if (
+            isinstance(column, (int, np.integer))
+            and 0 <= column < len(names)
+            and all(isinstance(name, str) for name in names)
+        ):
             return int(column)
-        raise ValueError(
-            f"X has no column {column!r}. Its columns are {names or f'numbered from 0 to {self.n_features_in_ - 1}'}."
-        )
+        raise ValueError(f"X has no column {column!r}. Its columns are {names}.")
 
-    def _pose(self) -> tuple[Structure, list[int]]:
+    def _pose(self, names: list[Any]) -> tuple[Structure, list[int]]:
         """With each factor's variance fixed. Also each one's first variable."""
         named = {
-            name: list(map(self._column, columns))
-            for name, columns in (self.factors or {"factor": range(self.n_features_in_)}).items()
+            name: [self._column(names, column) for column in columns]
+            for name, columns in (self.factors or {"factor": names}).items()
         }
         self._columns, self.factors_ = sorted({column for columns in named.values() for column in columns}), list(named)
-        names = getattr(self, "feature_names_in_", range(self.n_features_in_))
         self.variables_, count = [names[column] for column in self._columns], len(named)
         for name, columns in named.items():
             if len(set(columns)) < 2:
@@ -146,7 +147,7 @@ class ConfirmatoryFactorAnalysis(TransformerMixin, Estimator[Projector]):
                 )
         noise = np.eye(len(self._columns), dtype=bool)
         for pair in self.correlated_errors or ():
-            if not set(columns := list(map(self._column, pair))) <= set(self._columns):
+            if not set(columns := [self._column(names, column) for column in pair]) <= set(self._columns):
                 raise ValueError(f"correlated_errors names {pair}, but both must load on a factor.")
             noise[tuple(sorted(map(self._columns.index, columns)))] = True
         loadings = np.column_stack([np.isin(self._columns, columns) for columns in named.values()])
@@ -221,7 +222,7 @@ class ConfirmatoryFactorAnalysis(TransformerMixin, Estimator[Projector]):
 
     def _fit(self, job: native.Job, *data: Any) -> None:
         X = self._note_columns(data[0], reset=True)
-        structure, markers = self._pose()
+        structure, markers = self._pose(list(getattr(X, "columns", range(X.shape[1]))))
         X = self._read(X)
         freedom = self._check_identified(structure)
         means, scatter, rows = find_moments(job, X, None)
@@ -279,6 +280,14 @@ class ConfirmatoryFactorAnalysis(TransformerMixin, Estimator[Projector]):
     def transform(self, X: Data) -> Floats:
         """Each factor's mean, given each row."""
         return self._predictor.project(self._read(self._note_columns(X, reset=False)), self.n_jobs)
+
+    def score(self, X: Data, y: Data = None) -> float:
+        """The rows' mean log likelihood."""
+        check_is_fitted(self)
+        covariance = Matrices(self.loadings_, self.factor_covariance_, self.noise_covariance_).covariance()
+        centred = self._read(self._note_columns(X, reset=False)) - self.mean_
+        squares = np.linalg.solve(covariance, centred.T @ centred).trace() / len(centred)
+        return -float(squares + np.linalg.slogdet(2 * np.pi * covariance)[1]) / 2
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         """The factors' names."""

@@ -37,7 +37,7 @@ from fastml._types import Data, Floats, Seed
 from fastml.decomposition._spectrum import leading_eigenpairs
 
 _IN_THE_CORE = ("linear", "poly", "rbf", "sigmoid", "laplacian")
-_ROUNDING, _CLEARLY_NEGATIVE = 1e-12, 1e-5  # eigenvalues, as shares of the greatest
+_ROUNDING, _SINGLE_ROUNDING, _CLEARLY_NEGATIVE = 1e-12, 2e-7, 1e-5  # eigenvalues, as shares of the greatest
 _FEW_ROWS, _ROWS_FOR_EACH_COMPONENT = 200, 20  # beyond which Lanczos's method is quicker
 
 
@@ -204,7 +204,8 @@ class KernelPCA(KernelBases, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         K = self._kernel_matrix(self._from_origin(X))
         means, size = K.mean(axis=0), abs(K.diagonal()).max()
         values, vectors = self._eigenpairs(K, means)
-        rounding = _ROUNDING * max(values[0], size / 100)
+        is_single = X.dtype == np.float32 and not self._is_in_the_core
+        rounding = (_SINGLE_ROUNDING if is_single else _ROUNDING) * max(values[0], size / 100)
         if values[-1] < -max(rounding, (5e-3 if X.dtype == np.float32 else _CLEARLY_NEGATIVE) * values[0]):
             raise ValueError(
                 "There are significant negative eigenvalues, so the kernel is not positive semi-definite. Keep fewer "

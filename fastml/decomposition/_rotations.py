@@ -58,7 +58,7 @@ def _oblimin(loadings: Floats) -> Floats:
             break
         axes, (value, gradient) = trial, judged
     else:
-        warn_of_shortfall(f"The oblimin rotation did not settle in {_MOST_STEPS} steps. Try fewer factors.")
+        warn_of_shortfall(f"The oblimin rotation did not settle in {_MOST_STEPS} steps. Scale the features alike.")
     return np.asarray(np.linalg.inv(axes).T)
 
 

@@ -87,8 +87,12 @@ def _by_features(job: native.Job, X: Matrix, request: Request) -> Spectrum:
         squares, vectors = leading_eigenpairs(scatter, count)
     if squares[-1] > _LEAST_SHARE[scatter.dtype] * squares[0]:
         return Spectrum(means, squares, vectors.T, scatter.trace())
-    is_exact = request.solver == "full" or X.shape[0] * features < _SMALL_MATRIX
-    root = np.asarray(np.linalg.qr(centred_rows(X, means), "r")) if is_exact else square_root(scatter)[0]
+    if request.solver == "full" or X.shape[0] * features < _SMALL_MATRIX:
+        factor = centred_rows(X, means)
+    else:  # about the true means, whose squares would hide the rest
+        centre, spread, rows = (means, scatter, 0) if request.centres else find_moments(job, X, None)
+        factor = np.vstack([rows**0.5 * centre, square_root(spread)[0]])
+    root = np.asarray(np.linalg.qr(factor, "r"))
     return Spectrum(means, *_by_svd(root, count), scatter.trace())
 
 

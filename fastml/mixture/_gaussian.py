@@ -303,8 +303,9 @@ class GaussianMixture(DensityMixin, Described):
         noise = random.standard_normal((n_samples, means.shape[1]))
         for label in range(len(weights)):
             spread, own = covariances if kind == "tied" else covariances[label], labels == label
-            values, vectors = np.linalg.eigh(spread) if has_matrices(kind) else (spread, None)
-            noise[own] *= np.sqrt(np.maximum(values, 0))
-            if vectors is not None:
-                noise[own] = noise[own] @ vectors.T
+            deviations = np.sqrt(spread.diagonal() if has_matrices(kind) else spread, dtype=np.float64)
+            if has_matrices(kind):  # from the correlations, because the features may be of very different sizes
+                values, vectors = np.linalg.eigh(spread / deviations / deviations[:, None])
+                noise[own] = noise[own] @ (vectors * np.sqrt(np.maximum(values, 0))).T
+            noise[own] *= deviations
         return means[labels] + noise, labels

@@ -28,6 +28,7 @@ _COMPACT: dict[str, Callable[[Floats], Floats]] = {
     "linear": lambda r: 1 - r,
     "cosine": lambda r: np.cos(np.pi / 2 * r),
 }
+_SCIPYS_NAMES = {"p": "minkowski", "infinity": "chebyshev"}
 _BLOCK_PAIRS = 1 << 22
 _LEAST_SUM = 1e-280  # below which terms that count may have underflowed
 
@@ -125,12 +126,13 @@ class KernelDensity(TakesSparse, Estimator[_Summers]):
         weights, features = check_sample_weight(data[1], len(X)), X.shape[1]
         rows = weights.nonzero()[0]
         size = len(rows) * ((features + 2) / 4 if self.bandwidth == "silverman" else 1)
-        options = ({"p": 2} if self.metric == "minkowski" else {}) | (self.metric_params or {})
+        metric = _SCIPYS_NAMES.get(self.metric, self.metric)
+        options = ({"p": 2} if metric == "minkowski" else {}) | (self.metric_params or {})
         self._store(
             bandwidth_=size ** (-1 / (features + 4)) if isinstance(self.bandwidth, str) else self.bandwidth,
             _points=np.ascontiguousarray(X[rows], np.float64),
             _shares=weights[rows] / weights.sum(),
-            _fitted=(self.kernel, self.metric, options),
+            _fitted=(self.kernel, metric, options),
         )
 
     def _build_predictor(self) -> _Summers:

@@ -91,7 +91,9 @@ class LocalOutlierFactor(OutlierMixin, Neighbours):
         return 1 / (np.maximum(distances, self._radii.take(points)).mean(axis=1) + self._least_reach)  # type: ignore[no-any-return]
 
     def _scores(self, densities: Floats, points: Indices, X: Data) -> NDArray[Any]:
-        return (-self._densities.take(points).mean(axis=1) / densities).astype(float_type(X))  # type: ignore[no-any-return]
+        return (-self._densities.take(points).mean(axis=1) / densities).astype(  # type: ignore[no-any-return]
+            np.result_type(float_type(X), float_type(self._fit_X))
+        )
 
     def _fit(self, job: native.Job, *data: Any) -> None:
         self._keep_points(*data)

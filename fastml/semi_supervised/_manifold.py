@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 from scipy import linalg
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import check_array, column_or_1d
 
 from fastml import ops
@@ -29,6 +30,7 @@ from fastml._covariance import is_named
 from fastml._parameters import AT_LEAST_ONE, NON_NEGATIVE, POSITIVE, Rule, one_of
 from fastml._predictors import KernelPredictor
 from fastml._types import Data, Floats, Indices, Matrix
+from fastml._weights import check_sample_weight
 from fastml.neighbors import NearestNeighbors
 from fastml.semi_supervised._labels import read_labels
 
@@ -54,18 +56,31 @@ _with_shared_docs = sharing_docs(
 
 # An edge's weight and the kernel fall to 1 / e at these lengths, in radii of a typical row's neighbourhood.
 _EDGE_WIDTH, _KERNEL_WIDTH = 0.7, 2
+_MOST_DRAWN, _LEAST_SHRINKAGE = 0.1, 1e-10  # a share of the labelled rows; and below which rounding decides
 
 
 def _laplacian(X: Matrix, count: int, n_jobs: int | None) -> tuple[Any, float]:
     """Also the typical radius. One scale for all the edges keeps those that cross a sparse gap weak."""
-    rows = X.shape[0]
-    distances, points = NearestNeighbors(n_jobs=n_jobs).fit(X).kneighbors(None, min(count, rows - 1))
-    radii = distances[:, -1]
-    radius = float(np.median(radii[radii > 0])) if radii.any() else 0
-    weights = np.exp(-((distances / (_EDGE_WIDTH * radius or 1)) ** 2))
-    graph = sp.csr_array((weights.ravel(), points.ravel(), np.arange(rows + 1) * points.shape[1]), shape=(rows, rows))
+    rows, search = X.shape[0], NearestNeighbors(algorithm="brute", n_jobs=n_jobs)
+    distinct = np.unique(search.fit(X).kneighbors(X, 1, False))  # copies would fill one another's neighbourhoods
+    if len(distinct) < 2:
+        return sp.csr_array((rows, rows)), 0
+    distances, points = search.fit(X[distinct]).kneighbors(None, min(count, len(distinct) - 1))
+    radius = float(np.median(distances[:, -1]))
+    weights = np.exp(-((distances / (_EDGE_WIDTH * radius)) ** 2))
+    graph = sp.csr_array((weights.ravel(), (distinct.repeat(points.shape[1]), distinct[points.ravel()])), (rows, rows))
     graph = graph.maximum(graph.T)
     return (sp.diags_array(graph.sum(axis=1)) - graph) / graph.sum(), radius
+
+
+def _shrinkage(plain: Floats, smoothed: Floats, targets: Any) -> float:
+    """How far smoothing has drawn rows towards their nearest of another target, where it has drawn them most."""
+    squares = plain.diagonal() + plain.diagonal()[:, None] - 2 * plain
+    squares[(targets == targets[:, None]) | (squares <= _LEAST_SHRINKAGE * squares.max())] = np.inf
+    rows = np.flatnonzero(squares.min(axis=1) < np.inf)
+    others = squares[rows].argmin(axis=1)
+    shares = (smoothed[rows, rows] + smoothed[others, others] - 2 * smoothed[rows, others]) / squares[rows, others]
+    return max(_LEAST_SHRINKAGE, float(np.quantile(shares, _MOST_DRAWN))) if len(rows) else 1
 
 
 class _Manifold(TakesSparse, KernelBases, Estimator[KernelPredictor]):
@@ -96,15 +111,20 @@ class _Manifold(TakesSparse, KernelBases, Estimator[KernelPredictor]):
         self._fix_kernel(job, X, np.ones(rows), by_graph if self.gamma == "graph" else self.gamma)
         K, picks = self._gram(job, X, copies=3), np.zeros((rows, len(known)))
         picks[known, np.arange(len(known))] = 1
+        means = K.mean(axis=0)  # the intercept is free, so centring changes only the rounding
+        K -= means - means.mean()
+        K -= means[:, None]
         system = (self.graph_weight * laplacian) @ K
         system.flat[:: rows + 1] += 1
         spread = linalg.lu_solve(linalg.lu_factor(system.T, overwrite_a=True, check_finite=False), picks, trans=1)
         images = K @ spread
-        # Smoothing shrinks the kernel. Its spread is put back, so that C and alpha mean the same at any graph_weight.
-        spreads = [each.trace() - each.mean() * len(known) for each in (K[np.ix_(known, known)], images[known])]
-        factor = spreads[0] / spreads[1] if min(spreads) > 0 else 1
-        coefficients, intercepts = self._solve((images[known] + images[known].T) * (factor / 2), targets)
-        self._store(X_fit_=X.astype(np.float64), dual_coef_=spread @ coefficients * factor, intercept_=intercepts)
+        # Smoothing shrinks the kernel. Its scale is put back, so that C and alpha mean the same at any graph_weight.
+        smoothed = (images[known] + images[known].T) / 2
+        factor = 1 / _shrinkage(K[np.ix_(known, known)], smoothed, targets)
+        coefficients, intercepts = self._solve(smoothed * factor, targets)
+        duals = spread @ coefficients * factor
+        duals -= duals.mean(axis=0)
+        self._store(X_fit_=X.astype(np.float64), dual_coef_=duals, intercept_=intercepts - means @ duals)
         return images @ coefficients * factor + intercepts
 
     def _build_predictor(self) -> KernelPredictor:
@@ -190,6 +210,13 @@ class LaplacianSVC(ClassifierMixin, _Manifold):
         """The class with the greatest decision value."""
         return self._winners(self._kernel_outputs(self._predictor, X))
 
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """The accuracy on the rows that have a label."""
+        predicted = self.predict(X)
+        classes, known, codes = read_labels(self, y, len(predicted))
+        weights = check_sample_weight(sample_weight, len(predicted))[known]
+        return float(np.average(classes[codes] == predicted[known], weights=weights))
+
 
 @_with_shared_docs
 class LaplacianRidge(RegressorMixin, _Manifold):
@@ -260,3 +287,9 @@ class LaplacianRidge(RegressorMixin, _Manifold):
     def predict(self, X: Data) -> Floats:
         """A value for each row."""
         return self._kernel_outputs(self._predictor, X)[:, 0]
+
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """R squared on the rows that have a target."""
+        y = column_or_1d(y, dtype=np.float64)
+        weights = check_sample_weight(sample_weight, len(y)) * ~np.isnan(y)
+        return float(r2_score(np.where(np.isnan(y), 0, y), self.predict(X), sample_weight=weights))

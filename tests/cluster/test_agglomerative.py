@@ -37,7 +37,7 @@ def test_many_rows_on_any_threads(linkage):
 
 
 @pytest.mark.parametrize("linkage", LINKAGES[:3])
-@pytest.mark.parametrize("metric", ["cityblock", "cosine", "chebyshev", "precomputed"])
+@pytest.mark.parametrize("metric", ["cityblock", "cosine", "seuclidean", "precomputed"])
 def test_other_metrics(linkage, metric):
     X = blobs(200)
     found = tree_of(cdist(X, X) if metric == "precomputed" else X, linkage, metric=metric)

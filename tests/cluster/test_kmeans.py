@@ -109,3 +109,12 @@ def test_time_limit_and_interrupt():
         assert KMeans(50, max_time=1e-3).fit(X).predict(X[:500]).max() > 20
     with interrupted():
         KMeans(2000, n_init=100).fit(X)
+
+
+def test_sparse_rows_far_from_zero():
+    X = blobs().clip(0).round(2)
+    far = sp.csr_array(X + np.array([0, 1e9, 0, 1e8, 0]))
+    plain, model = KMeans(4, init=X[:4]).fit(X), KMeans(4, init=far[:4].toarray()).fit(far)
+    assert_array_equal([model.labels_, model.predict(far)], [plain.labels_] * 2)
+    assert_allclose(model.transform(far[:1]), plain.transform(X[:1]), atol=1e-5)
+    assert_allclose([model.inertia_, -model.score(far)], plain.inertia_, rtol=1e-6)

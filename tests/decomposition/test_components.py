@@ -112,3 +112,12 @@ def test_the_way_back_from_kernel_components():
 def test_an_offset_changes_no_kernel_component(kernel):
     X = blobs(80)
     assert_allclose(*(KernelPCA(3, kernel=kernel).fit(each).transform(each) for each in (X + 1e9, X)), atol=1e-5)
+
+
+def test_an_offset_hides_no_singular_value():
+    X = blobs(300_000, 4) + 1e9
+    assert_allclose(TruncatedSVD(3).fit(X).singular_values_, np.linalg.svd(X, compute_uv=False)[:3], rtol=1e-5)
+
+
+def test_rounding_is_no_kernel_component():
+    assert len(KernelPCA(kernel="cosine").fit(blobs(150).astype(np.float32)).eigenvalues_) == 5

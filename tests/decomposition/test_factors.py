@@ -154,3 +154,10 @@ def test_freeing_and_fixing_parameters():
 def test_a_bad_model_says_why(parameters, cause):
     with pytest.raises(ValueError, match=cause):
         ConfirmatoryFactorAnalysis(**parameters).fit(scores())
+
+
+def test_numbered_items_are_found_by_their_labels():
+    X = scores()
+    items = pd.DataFrame(X, columns=range(1, 10))
+    model = ConfirmatoryFactorAnalysis({name: np.add(places, 1) for name, places in MODEL.items()}).fit(items)
+    assert_allclose(400 * model.score(items), ConfirmatoryFactorAnalysis(MODEL).fit(X).log_likelihood_)
