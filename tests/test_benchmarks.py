@@ -44,7 +44,7 @@ def test_a_benchmarks_version_follows_its_workload():
 
 
 def test_a_pattern_must_match():
-    assert {workload.group for workload in select(["row/"])} == {"row"}
+    assert {workload.group for workload in select(["walk/"])} == {"walk"}
     with pytest.raises(ValueError, match="No workload matches"):
         select(["row/", "nothing"])
 

@@ -50,7 +50,8 @@ cdef double BRIEF_WORK = 1e6
 
 cdef str OVERFLOW = (
     "The computation overflowed, so its results are not finite. Scale the features and targets to about 1, "
-    "for example with StandardScaler, and check that the parameters suit them."
+    "for example with StandardScaler, and check that the parameters suit them. If a model's weights "
+    "were edited, they may be damaged."
 )
 
 

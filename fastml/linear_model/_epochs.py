@@ -23,6 +23,8 @@ from fastml._samples import all_finite, check_finite, densified, with_rows_toget
 from fastml._types import ClassWeight, Data, Floats, Indices, Matrix, Seed
 from fastml._weights import check_sample_weight, class_weights
 
+_LEAST_STEPS = 200  # before which a shuffled pass's loss is mostly luck, and so can't end a fit
+
 
 class Settings(NamedTuple):
     """See fm_online_settings."""
@@ -153,6 +155,7 @@ class OnlineClassifier(TakesSparse, LinearClassifier, Sparsifies):
         losses, best, stale, slowed = np.zeros(count), [np.inf] * count, [0] * count, [0] * count
         while len(units) and len(curve) < (1 if is_partial else self.max_iter) and not (curve and job.out_of_time()):
             epoch = settings._replace(seed=(seed << 32) + (int(self.t_) + len(curve)) % 2**32)
+            is_telling = not self.shuffle or (len(curve) + 1) * len(lesson.rows) >= _LEAST_STEPS
             native.online_epoch(
                 job.quietly(), epoch, matrix, lesson.rows, lesson.labels, lesson.weights, units, parameters
             )
@@ -165,7 +168,10 @@ class OnlineClassifier(TakesSparse, LinearClassifier, Sparsifies):
             for place, (unit, cost) in enumerate(
                 zip(outputs, self._costs(lesson, units, parameters, latest).tolist(), strict=True)
             ):
-                stale[unit], best[unit] = (stale[unit] + 1) * (cost > best[unit] - self.tol), min(best[unit], cost)
+                stale[unit], best[unit] = (
+                    (stale[unit] + 1) * (is_telling and cost > best[unit] - self.tol),
+                    min(best[unit], cost),
+                )
                 if stale[unit] >= self.n_iter_no_change and slowed[unit] < self._slowdowns:
                     stale[unit], slowed[unit] = 0, slowed[unit] + 1
                     units["rate"][place] /= 5

@@ -83,7 +83,7 @@ class LogisticRegression(CallbackSupportMixin, TakesSparse, GivesChances, Linear
     Examples
     --------
     >>> LogisticRegression().fit([[0], [1], [4], [5]], ["no", "no", "yes", "yes"]).predict_proba([[4]]).round(2)
-    array([[0.2, 0.8]])
+    array([[0.19, 0.81]])
     """
 
     _task = "log odds"

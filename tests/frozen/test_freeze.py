@@ -16,7 +16,7 @@ from sklearn.base import clone
 from sklearn.decomposition import PCA, IncrementalPCA, TruncatedSVD
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import HuberRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, Normalizer, RobustScaler, StandardScaler
@@ -244,7 +244,7 @@ def test_what_cannot_be_frozen_is_named():
         (make_pipeline(StandardScaler(), PCA()), TypeError, "end of a pipeline"),
         (Pipeline([("unit length", Normalizer()), ("end", SVC())]), TypeError, "'unit length', a Normalizer"),
         (make_pipeline(Shifted(), SVC()), TypeError, "Shifted"),
-        (make_pipeline(StandardScaler(), Ridge()), TypeError, "Ridge"),
+        (make_pipeline(StandardScaler(), HuberRegressor()), TypeError, "Huber"),
         (SVC(kernel=lambda a, b: a @ b.T), TypeError, "runs in Python"),
         (SVR(kernel=Weighted(RBF(), lambda X: X[:, 0])), TypeError, "Weighted"),
         (GaussianProcessRegressor(Matern(nu=0.7), optimizer=None), TypeError, "nu=0.7"),

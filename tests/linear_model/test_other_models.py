@@ -118,6 +118,11 @@ def test_the_perceptron_takes_scikit_learns_steps(classes, form, settings):
     assert (found.n_iter_, found.t_) == (expected.n_iter_, expected.t_)
 
 
+def test_the_perceptron_learns_and_from_any_seed():
+    X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 0, 0, 1]
+    assert all(Perceptron(random_state=seed).fit(X, y).score(X, y) == 1 for seed in range(50))
+
+
 def test_the_perceptrons_options():
     X, y = labelled(600, classes=3, noise=0)
     assert Perceptron(early_stopping=True).fit(X, y).score(X, y) > 0.9

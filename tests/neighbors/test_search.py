@@ -95,7 +95,7 @@ def test_the_tree_finds_what_the_core_does(p):
     assert isinstance(tree._predictor, TreeSearch)
     for queries in (None, X[:600] + 0.001):
         assert_allclose(tree.kneighbors(queries)[0], core.kneighbors(queries)[0])
-        assert_array_equal(*(each.radius_neighbors_graph(queries).indices for each in (tree, core)))
+        assert_array_equal(*(each.radius_neighbors_graph(queries).sorted_indices().indices for each in (tree, core)))
     assert not (tree.kneighbors()[1] == np.arange(9000)[:, None]).any()
 
 
