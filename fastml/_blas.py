@@ -13,6 +13,6 @@ def serial_blas() -> AbstractContextManager[object]:
     return limit
 
 
-def serial_blas_for(size: int, largest: float = 1500) -> AbstractContextManager[object]:
+def serial_blas_for(size: float, largest: float = 1500) -> AbstractContextManager[object]:
     """For matrices of that order. It keeps small ones on one thread by itself, and large ones repay its threads."""
     return serial_blas() if 32 < size < largest else nullcontext()

@@ -18,15 +18,23 @@ class Moments(NamedTuple):
 
 
 def find_moments(
-    job: native.Job, X: Matrix, weights: Floats | None, extras: Floats | None = None, centred: bool = True
+    job: native.Job,
+    X: Matrix,
+    weights: Floats | None,
+    extras: Floats | None = None,
+    centred: bool = True,
+    in_floats: bool = False,
 ) -> Moments:
-    """Of X's columns and then the extra ones. Unless `centred`, the means are taken as zero."""
+    """Of X's columns and then the extra ones. Unless `centred`, the means are taken as zero.
+
+    Dense float32 rows, with no weights or extras, may be multiplied `in_floats`.
+    """
     size = X.shape[1] + (0 if extras is None else extras.shape[1])
     require_memory(40 * size**2, f"The covariance of {size} columns", "Use fewer features.")
     if centred:
-        return Moments(*native.find_moments(job, X, weights, extras))
+        return Moments(*native.find_moments(job, X, weights, extras, in_floats))
     origin = np.zeros((1, size))
-    scatter = native.scatter(job, X, weights, origin, None, extras)
+    scatter = native.scatter(job, X, weights, origin, None, extras, in_floats)
     return Moments(origin[0], scatter[:-1, :-1], scatter[-1, -1])
 
 
@@ -38,39 +46,15 @@ class GroupMoments(NamedTuple):
     variances: Floats
 
 
-def _heaviest_rows(rows: int, weights: Floats | None, groups: Indices | None, count: int) -> Indices:
-    """A row of each group, which for one group is the heaviest, and otherwise has some weight."""
-    if groups is None:
-        return np.array([0 if weights is None else weights.argmax()])
-    chosen = np.zeros(count, np.int64)
-    counted = np.arange(rows) if weights is None else weights.nonzero()[0]
-    chosen[groups if weights is None else groups[counted]] = counted
-    return chosen
-
-
 def group_moments(
     job: native.Job, X: Matrix, weights: Floats | None, groups: Indices | None = None, count: int = 1
 ) -> GroupMoments:
-    if groups is None:
-        totals = np.array([X.shape[0] if weights is None else weights.sum()], np.float64)
-    else:
-        totals = np.bincount(groups, weights, count).astype(np.float64)
-    divisors = np.where(totals > 0, totals, np.inf)[:, None]
-    centres = None
-    if isinstance(X, np.ndarray):
-        centres = np.ascontiguousarray(X[_heaviest_rows(len(X), weights, groups, count)], np.float64)
-        centres[totals == 0] = 0
-    for _ in range(2):
-        sums, squares, _ = native.sum_groups(job, X, weights, groups, count, centres, True)
-        if not np.isfinite(squares).all():
-            raise ValueError("The squares of X overflow. Scale the features to about 1.")
-        shifts = sums / divisors
-        variances = np.maximum(squares / divisors - shifts**2, 0)
-        means = shifts if centres is None else centres + shifts
-        if centres is None or (shifts**2 <= 1e3 * variances).all():  # or else the rows were outliers
-            break
-        centres = means
-    return GroupMoments(totals, means, variances)
+    """Sparse rows must be one group."""
+    moments = GroupMoments(*native.group_moments(job, X, weights, groups, count))
+    # A sparse column that is this far from zero is all but full.
+    if not isinstance(X, np.ndarray) and (far := (moments.means**2 > 1e3 * moments.variances).nonzero()[1]).size:
+        _, moments.means[:, far], moments.variances[:, far] = group_moments(job, X[:, far].toarray(), weights)
+    return moments
 
 
 def centred_rows(X: Matrix, means: Floats, roots: Floats | None = None) -> Floats:
@@ -95,7 +79,7 @@ def square_root(scatter: Floats) -> tuple[Floats, Floats]:
 def with_steady_signs(directions: Floats) -> Floats:
     """Each column's largest entry becomes positive."""
     largest = directions[abs(directions).argmax(axis=0), np.arange(directions.shape[1])]
-    return np.where(largest < 0, -directions, directions)
+    return np.copysign(1, largest) * directions  # type: ignore[no-any-return]
 
 
 def graded_svd(root: Floats) -> tuple[Floats, Floats, Floats]:

@@ -71,6 +71,7 @@ for_each_precision = files(
 )
 
 for_floats = files(
+  'moments/floats.c',
   'neighbours/centres.c',
   'neighbours/index.c',
   'neighbours/measure.c',
@@ -97,6 +98,7 @@ built_once = runtime + files(
   'frozen/families.c',
   'frozen/finish.c',
   'frozen/method.c',
+  'glm/directions.c',
   'glm/gradient.c',
   'glm/lasso.c',
   'glm/online.c',

@@ -14,6 +14,7 @@ from fastml.frozen._model import Output
 from fastml.frozen._steps import Step
 from fastml.linear_model._descent import Quadratic, Stopping
 from fastml.linear_model._epochs import Settings as OnlineSettings
+from fastml.linear_model._log_loss import Point
 from fastml.ops._smo import Settings
 from fastml.svm._linear import LinearSettings
 from fastml.tree._settings import Settings as TreeSettings
@@ -232,10 +233,14 @@ def scatter(
     centres: Floats,
     groups: Indices | None = None,
     extras: Floats | None = None,
+    in_floats: bool = False,
 ) -> Floats: ...
 def find_moments(
-    job: Job, X: Rows | Matrix, weights: Floats | None, extras: Floats | None = None
+    job: Job, X: Rows | Matrix, weights: Floats | None, extras: Floats | None = None, in_floats: bool = False
 ) -> tuple[Floats, Floats, float]: ...
+def group_moments(
+    job: Job, X: Rows | Matrix, weights: Floats | None, groups: Indices | None, count: int
+) -> tuple[Floats, Floats, Floats]: ...
 
 class Scorer:
     features: int
@@ -265,10 +270,18 @@ class Objective:
         centre: Floats | None = None,
         labels: Indices | None = None,
         targets: Floats | None = None,
+        l2: float = 0,
     ) -> None: ...
     def evaluate(
         self, job: Job, parameters: Floats, deltas: Floats | None = None, curvatures: Floats | None = None
     ) -> tuple[float, Floats]: ...
+
+class Memory:
+    count: int
+    def __init__(self, offsets: Floats, outputs: int) -> None: ...
+    def stand_on(self, inverse: Triangle | Floats, forgets: bool) -> None: ...
+    def remember(self, job: Job, old: Point, new: Point, rescales: bool) -> None: ...
+    def direction(self, job: Job, gradient: Floats) -> tuple[Floats, float, float]: ...
 
 def lasso_path(
     job: Job, problem: Quadratic, penalties: list[tuple[float, float]], settings: Stopping, start: Floats

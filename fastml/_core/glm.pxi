@@ -6,12 +6,27 @@ cdef extern from "glm/glm.h" nogil:
         const int64_t *labels
         const double *targets
         int64_t target_count, outputs
+        double l2
 
     ctypedef struct fm_evaluation:
         double loss
         double *gradient
         double *deltas
         double *curvatures
+
+    int64_t FM_REMEMBERED_STEPS
+
+    ctypedef struct fm_memory:
+        int64_t features, outputs, count
+        const double *offsets
+        const double *inverse_diagonal
+        fm_triangle factor
+        double scale
+        double *pairs
+
+    ctypedef struct fm_point:
+        const double *parameters
+        const double *gradient
 
     ctypedef struct fm_lasso_problem:
         int64_t features
@@ -48,6 +63,8 @@ cdef extern from "glm/glm.h" nogil:
         int64_t count
 
     fm_status fm_evaluate_objective(fm_context *, const fm_objective *, const double *parameters, fm_evaluation *)
+    fm_status fm_remember_step(fm_context *, fm_memory *, fm_point, fm_point, bint rescales)
+    fm_status fm_find_direction(fm_context *, const fm_memory *, const double *, double *, double *, double *)
     fm_status fm_lasso_path(
         fm_context *, const fm_lasso_problem *, const fm_lasso_settings *, int64_t, double *, fm_lasso_report *
     )
@@ -69,7 +86,7 @@ cdef class Objective:
     cdef fm_objective view
     cdef tuple held
 
-    def __cinit__(self, X, weights not None, int64_t outputs, centre=None, labels=None, targets=None):
+    def __cinit__(self, X, weights not None, int64_t outputs, centre=None, labels=None, targets=None, l2=0):
         cdef Matrix matrix = as_matrix(X)
         cdef int64_t rows = matrix.view.rows, count = 0 if targets is None else targets.shape[1]
         self.held = (matrix, weights, centre, labels, targets)
@@ -81,6 +98,7 @@ cdef class Objective:
             grid_of(targets, rows, count),
             count,
             outputs,
+            l2,
         )
 
     def evaluate(self, Job job not None, parameters not None, deltas=None, curvatures=None):
@@ -98,6 +116,52 @@ cdef class Objective:
             status = fm_evaluate_objective(job.open(), &self.view, values, &out)
         job.close(status)
         return out.loss, gradient
+
+
+cdef class Memory:
+    """See fm_memory."""
+
+    cdef fm_memory view
+    cdef object offsets, pairs, inverse
+
+    def __cinit__(self, offsets not None, int64_t outputs):
+        self.offsets, self.pairs = offsets, empty((FM_REMEMBERED_STEPS + 1, 2, len(offsets) + 1, outputs))
+        self.view.features, self.view.outputs = len(offsets), outputs
+        self.view.offsets, self.view.pairs = vector_of(offsets, len(offsets)), <double *>address(self.pairs)
+
+    @property
+    def count(self):
+        return self.view.count
+
+    def stand_on(self, inverse not None, bint forgets):
+        """A factor, or the inverse of a diagonal. This comes before the other methods."""
+        self.inverse, self.view.scale, self.view.factor.size = inverse, 1, 0
+        self.view.count *= not forgets
+        if isinstance(inverse, Triangle):
+            self.view.factor = (<Triangle>inverse).view
+        else:
+            self.view.inverse_diagonal = vector_of(inverse, self.view.features + 1)
+
+    cdef const double *values_of(self, array) except NULL:
+        return grid_of(array, self.view.features + 1, self.view.outputs)
+
+    def remember(self, Job job not None, old, new, bint rescales):
+        cdef fm_point start = fm_point(self.values_of(old.parameters), self.values_of(old.gradient))
+        cdef fm_point end = fm_point(self.values_of(new.parameters), self.values_of(new.gradient))
+        with nogil:
+            status = fm_remember_step(job.open(), &self.view, start, end, rescales)
+        job.close(status)
+
+    def direction(self, Job job not None, gradient):
+        """The direction, the fall that its slope promises, and the gradient's largest part."""
+        cdef const double *slopes = self.values_of(gradient)
+        result = empty(gradient.shape)
+        cdef double *out = <double *>address(result)
+        cdef double promised = 0, steepest = 0
+        with nogil:
+            status = fm_find_direction(job.open(), &self.view, slopes, out, &promised, &steepest)
+        job.close(status)
+        return result, promised, steepest
 
 
 def lasso_path(Job job not None, problem, list penalties, settings, start):

@@ -8,6 +8,7 @@ cdef extern from "moments/moments.h" nogil:
         const int64_t *groups
         int64_t group_count
         const double *centres
+        bint in_floats
 
     ctypedef struct fm_group_sums:
         double *sums
@@ -17,6 +18,7 @@ cdef extern from "moments/moments.h" nogil:
     ctypedef bint fm_flag "bool"
 
     fm_status fm_sum_groups(fm_context *, const fm_weighted_rows *, fm_group_sums, fm_flag *has_negatives)
+    fm_status fm_group_moments(fm_context *, fm_weighted_rows, double *weights, double *means, double *variances)
     fm_status fm_scatter(fm_context *, const fm_weighted_rows *, const double *extras, int64_t count, double *out)
     fm_status fm_find_moments(
         fm_context *, fm_weighted_rows, const double *extras, int64_t count, double *means, double *scatter, double *
@@ -55,6 +57,7 @@ cdef fm_weighted_rows weighted_rows(Matrix matrix, weights, groups, int64_t coun
         labels_of(groups, rows, count),
         count,
         grid_of(centres, count, matrix.view.columns + extras),
+        False,
     )
 
 
@@ -74,11 +77,25 @@ def sum_groups(Job job not None, X, weights, groups, int64_t count, centres=None
     return first, second, bool(has_negatives)
 
 
-def scatter(Job job not None, X, weights, centres not None, groups=None, extras=None):
+def group_moments(Job job not None, X, weights, groups, int64_t count):
+    cdef Matrix matrix = as_matrix(X)
+    cdef fm_weighted_rows rows = weighted_rows(matrix, weights, groups, count, None, 0)
+    result = empty(count), empty((count, matrix.view.columns)), empty((count, matrix.view.columns))
+    cdef double *totals = <double *>address(result[0])
+    cdef double *means = <double *>address(result[1])
+    cdef double *variances = <double *>address(result[2])
+    with nogil:
+        status = fm_group_moments(job.open(), rows, totals, means, variances)
+    job.close(status)
+    return result
+
+
+def scatter(Job job not None, X, weights, centres not None, groups=None, extras=None, bint in_floats=False):
     cdef Matrix matrix = as_matrix(X)
     cdef int64_t count = 0 if extras is None else extras.shape[1]
     cdef fm_weighted_rows rows = weighted_rows(matrix, weights, groups, len(centres), centres, count)
     cdef const double *others = grid_of(extras, matrix.view.rows, count)
+    rows.in_floats = in_floats
     result = empty((matrix.view.columns + count + 1,) * 2)
     cdef double *out = <double *>address(result)
     with nogil:
@@ -87,12 +104,13 @@ def scatter(Job job not None, X, weights, centres not None, groups=None, extras=
     return result
 
 
-def find_moments(Job job not None, X, weights, extras=None):
-    """The means, the scatter about them, and the whole weight."""
+def find_moments(Job job not None, X, weights, extras=None, bint in_floats=False):
+    """The means, the scatter about them, and the whole weight. `in_floats` is for dense float32 rows alone."""
     cdef Matrix matrix = as_matrix(X)
     cdef int64_t count = 0 if extras is None else extras.shape[1]
     cdef fm_weighted_rows rows = weighted_rows(matrix, weights, None, 1, None, count)
     cdef const double *others = grid_of(extras, matrix.view.rows, count)
+    rows.in_floats = in_floats
     means, result = empty(matrix.view.columns + count), empty((matrix.view.columns + count,) * 2)
     cdef double *first = <double *>address(means)
     cdef double *second = <double *>address(result)

@@ -144,21 +144,16 @@ class PCA(LatentNormal):
             count = _likeliest_rank(variances, rows)
         elif wanted is not None and 0 < wanted < 1:
             count = min(most, 1 + int(ratios.cumsum().searchsorted(wanted, "right")))
-        left = (
-            variances[count:].sum()
-            if len(variances) == most
-            else max(0, total / max(1, rows - 1) - variances[:count].sum())
-        )
-        found = {
-            "components_": directions,
-            "explained_variance_": variances,
-            "explained_variance_ratio_": ratios,
-            "singular_values_": np.sqrt(squares),
-        }
+        each = variances.tolist()
+        left = sum(each[count:]) if len(each) == most else float(total) / max(1, rows - 1) - sum(each[:count])
+        dtype = float_type(X)
         self._store(
-            **{name: values[:count].astype(float_type(X), order="C") for name, values in found.items()},
-            mean_=means.astype(float_type(X)),
-            noise_variance_=float(left / max(1, most - count)),
+            components_=directions[:count].astype(dtype, order="C"),
+            explained_variance_=variances[:count].astype(dtype),
+            explained_variance_ratio_=ratios[:count].astype(dtype),
+            singular_values_=np.sqrt(squares[:count]).astype(dtype),
+            mean_=means.astype(dtype),
+            noise_variance_=max(0.0, left) / max(1, most - count),
             n_components_=count,
             n_samples_=rows,
         )
@@ -170,7 +165,8 @@ class PCA(LatentNormal):
         return np.maximum(np.sqrt(variances), least) if self.whiten else np.ones_like(variances)
 
     def _build_predictor(self) -> Projector:
-        return Projector(self.components_ / self._deviations(), self.mean_, self.components_.dtype == np.float32)
+        weights = self.components_ / self._deviations() if self.whiten else self.components_
+        return Projector(weights, self.mean_, self.components_.dtype == np.float32)
 
     def inverse_transform(self, X: Data) -> NDArray[Any]:
         """The rows that have those places."""

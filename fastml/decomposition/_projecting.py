@@ -1,5 +1,6 @@
 """What the models that project centred rows onto a few directions share."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,11 @@ class Projector:
     def __init__(self, weights: Floats, mean: Floats | None, keeps_float32: bool) -> None:
         self.weights = np.array(weights, np.float64, order="F")
         self.mean, self.keeps_float32 = None if mean is None else mean.astype(np.float64), keeps_float32
-        kinds = (False, True) if len(weights) else ()
-        self._dense = [native.Scorer(self.weights, None, self.mean, gives_floats=single) for single in kinds]
+
+    @cached_property
+    def _dense(self) -> list[native.Scorer]:
+        kinds = (False, True) if len(self.weights) else ()
+        return [native.Scorer(self.weights, None, self.mean, gives_floats=single) for single in kinds]
 
     def project(self, X: Any, n_jobs: int | None) -> NDArray[Any]:
         is_single, job = bool(self.keeps_float32 and X.dtype == np.float32), native.Job(n_jobs)

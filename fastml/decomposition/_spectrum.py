@@ -1,11 +1,12 @@
 """A matrix's leading singular values and directions, by whichever road its shape makes quickest."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg import lapack
 from scipy.sparse.linalg import LinearOperator, eigsh
 from sklearn.utils import check_random_state
 
@@ -13,18 +14,16 @@ from fastml._base import float_type
 from fastml._blas import serial_blas, serial_blas_for
 from fastml._core import native
 from fastml._moments import centred_rows, find_moments, graded_svd, group_moments, square_root, with_steady_signs
-from fastml._samples import runs_of
 from fastml._types import Floats, Matrix, Seed
 
 # Products of X with itself give a square to this many digits less than rounding does. Smaller ones take another road.
 _LEAST_SHARE = {np.dtype(np.float64): 1e-9, np.dtype(np.float32): 1e-4}
 _SMALL_MATRIX = 1 << 20
-_MANY_FEATURES = 128  # from which float32 rows are multiplied as they are
+_MANY_PRODUCTS = 1e7  # from which float32 rows are multiplied as they are
+_SERIAL_ORDER = 1000  # of an eigenproblem that gains less from threads than their spinning costs
 _EIGEN_COST = 5  # in multiply-adds of a product, for each cube of the order
 _SPARSE_COST = 25  # of a stored value, in dense ones
-_BLOCK_VALUES = 1 << 20
 _LEAST_INDEPENDENCE = 1e-5  # an eigenvalue of unit columns' Gram matrix
-_NEAR_ZERO = 8  # variances: a squared mean below this costs under one digit if it is taken off after the product
 
 Product = Callable[[Floats], Floats]
 
@@ -52,7 +51,9 @@ def leading_eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:
     if count < size / 5:
         values, vectors = linalg.eigh(matrix, subset_by_index=(size - count, size - 1), check_finite=False)
     if count >= size / 5 or len(values) < count:  # LAPACK finds too few where many are equal
-        values, vectors = np.linalg.eigh(matrix)
+        values, vectors, failed = (lapack.ssyevd if matrix.dtype == np.float32 else lapack.dsyevd)(matrix, lower=True)
+        if failed:
+            raise np.linalg.LinAlgError("The eigenvalues did not converge.")
     return values[::-1][:count], vectors[:, ::-1][:, :count]
 
 
@@ -61,32 +62,21 @@ def _by_svd(root: Floats, count: int) -> tuple[Floats, Floats]:
     return values[:count] ** 2, directions[:count]
 
 
-def _single_scatter(job: native.Job, X: Any, centres: bool) -> tuple[Floats, Floats]:
-    sample = X[:: 1 + len(X) // 256]
-    origin = sample.mean(axis=0)
-    origin *= centres and bool((origin**2 > _NEAR_ZERO * sample.var(axis=0)).any())
-    sums, scatter = np.zeros(X.shape[1]), np.zeros((X.shape[1],) * 2, np.float32)
-    for rows in runs_of(len(X), max(4096, _BLOCK_VALUES / X.shape[1])):
-        block = X[rows] - origin if origin.any() else X[rows]
-        scatter += block.T @ block
-        sums += np.ones(len(block), np.float32) @ block * centres
-    return origin + sums / len(X), scatter - (np.outer(sums, sums) / len(X)).astype(np.float32)
-
-
 def _by_features(job: native.Job, X: Matrix, request: Request) -> Spectrum:
     count, features = request.rank, X.shape[1]
-    if X.dtype == np.float32 and isinstance(X, np.ndarray) and features >= _MANY_FEATURES:
-        with np.errstate(all="ignore"):
-            means, scatter = _single_scatter(job, X, request.centres)
-        if np.isfinite(total := float(scatter.trace())):
-            squares, vectors = leading_eigenpairs(scatter, count)
+    if X.dtype == np.float32 and isinstance(X, np.ndarray) and X.size * features > _MANY_PRODUCTS:
+        with suppress(native.NotFiniteResultError):
+            means, scatter, _ = find_moments(job, X, None, None, request.centres, in_floats=True)
+            total = scatter.trace()
+            with serial_blas_for(features, _SERIAL_ORDER):
+                squares, vectors = leading_eigenpairs((scatter / (total or 1)).astype(np.float32), count)
             if squares[-1] > _LEAST_SHARE[X.dtype] * squares[0]:
-                return Spectrum(means, squares, vectors.T, total)
+                return Spectrum(means, squares * total, vectors.T, total)
     means, scatter, _ = find_moments(job, X, None, None, request.centres)
-    with serial_blas_for(features, 400):
+    with serial_blas_for(features, _SERIAL_ORDER):
         squares, vectors = leading_eigenpairs(scatter, count)
     if squares[-1] > _LEAST_SHARE[scatter.dtype] * squares[0]:
-        return Spectrum(means, squares, vectors.T, scatter.trace())
+        return Spectrum(means, squares, vectors.T, sum(scatter.diagonal().tolist()))
     if request.solver == "full" or X.shape[0] * features < _SMALL_MATRIX:
         factor = centred_rows(X, means)
     else:  # about the true means, whose squares would hide the rest
@@ -193,4 +183,4 @@ def find_spectrum(job: native.Job, X: Matrix, request: Request) -> Spectrum:
         else:
             road = _by_lanczos if request.solver == "arpack" else _by_random_subspace
             squares, directions = road(job, X, means, request)
-    return Spectrum(means, np.maximum(squares, 0).astype(np.float64), with_steady_signs(directions.T).T, total)
+    return Spectrum(means, np.maximum(squares, 0.0, dtype=np.float64), with_steady_signs(directions.T).T, total)

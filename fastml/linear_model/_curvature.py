@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from fastml._core import native
 from fastml._moments import centred_rows
@@ -63,42 +62,42 @@ def hessian(loss: LogLoss, point: Point) -> Floats:
     return whole
 
 
-def _inverse(loss: LogLoss, matrix: Floats, outputs: int) -> Callable[[Floats], Floats]:
-    size, step = len(matrix), len(matrix) + 1
-    matrix.flat[: (size - outputs) * step : step] += loss.l2
+def _diagonal(loss: LogLoss, point: Point) -> Floats:
+    """Its inverse, as if all rows had the mean curvature, which saves a pass."""
+    share = point.curvatures.sum() / loss.outputs
+    diagonal = np.append(share * loss.spreads + loss.l2, share)
+    inverse: Floats = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
+    return inverse
+
+
+def _factor(loss: LogLoss, point: Point, matrix: Floats, outputs: int) -> native.Triangle | Floats:
+    size = len(matrix)
+    diagonal = np.einsum("ii->i", matrix)
+    diagonal[:-outputs] += loss.l2
     if not loss.fits_intercept:
         matrix[-outputs:] = matrix[:, -outputs:] = 0
     if outputs > 1:  # moving all classes alike changes nothing, so that direction is given some curvature
         terms = np.arange(size // outputs)
-        means = matrix.diagonal().reshape(-1, outputs).mean(axis=1)
+        means = diagonal.reshape(-1, outputs).mean(axis=1)
         matrix.reshape(-1, outputs, len(terms), outputs)[terms, :, terms] += means[:, None, None] / outputs
-    diagonal = np.where(matrix.diagonal() > 0, matrix.diagonal(), 1)
+    diagonal[diagonal <= 0] = 1
     for damping in _DAMPINGS:
-        matrix.flat[::step] = diagonal * (1 + damping)
-        factor, failed = lapack.dpotrf(matrix.T, clean=False)
-        if not failed:
-            return lambda gradient: lapack.dpotrs(factor, gradient.reshape(size, -1))[0].reshape(gradient.shape)
-    return lambda gradient: (gradient.reshape(size, -1) / diagonal[:, None]).reshape(gradient.shape)
+        factor = native.Triangle(size).load(loss.job, matrix.T).add_to_diagonal(diagonal * damping)
+        if factor.factorise(loss.job) == size:
+            return factor
+    return _diagonal(loss, point)
 
 
-def _whole(loss: LogLoss, point: Point) -> Callable[[Floats], Floats]:
-    return _inverse(loss, hessian(loss, point), loss.outputs)
+def _whole(loss: LogLoss, point: Point) -> native.Triangle | Floats:
+    return _factor(loss, point, hessian(loss, point), loss.outputs)
 
 
-def _shared(loss: LogLoss, point: Point) -> Callable[[Floats], Floats]:
-    return _inverse(loss, _shared_hessian(loss, point), 1)
-
-
-def _diagonal(loss: LogLoss, point: Point) -> Callable[[Floats], Floats]:
-    """As if all rows had the mean curvature, which saves a pass."""
-    share = point.curvatures.sum() / loss.outputs
-    diagonal = np.append(share * loss.spreads + loss.l2, share)[:, None]
-    scales = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
-    return lambda gradient: gradient * scales
+def _shared(loss: LogLoss, point: Point) -> native.Triangle | Floats:
+    return _factor(loss, point, _shared_hessian(loss, point), 1)
 
 
 class Kind(NamedTuple):
-    build: Callable[[LogLoss, Point], Callable[[Floats], Floats]]
+    build: Callable[[LogLoss, Point], native.Triangle | Floats]
     cost: float  # in passes over the rows
     is_whole: bool = False
 

@@ -53,9 +53,9 @@ def leverage(job: native.Job, X: Matrix, whitener: Floats, means: Floats) -> Flo
 def _split_directions(scatter: Floats, varies: NDArray[np.bool_]) -> tuple[Floats, Floats | None, float]:
     """A whitener of the strong directions, any weak ones, and the greatest inflation."""
     factor, failed = lapack.dpotrf(scatter)
-    if not failed and varies.all():
+    if not failed and all(varies.tolist()):
         whitener = lapack.dtrtri(factor, overwrite_c=True)[0]
-        if (inflation := ((whitener * whitener).sum(axis=1) * scatter.diagonal()).max()) < _CORRECTABLE_INFLATION:
+        if (inflation := max((np.vecdot(whitener, whitener) * scatter.diagonal()).tolist())) < _CORRECTABLE_INFLATION:
             return whitener, None, inflation
     scales = scatter.diagonal()[varies, None] ** -0.5
     values, vectors = np.linalg.eigh(scatter[np.ix_(varies, varies)] * scales * scales.T)
@@ -133,9 +133,9 @@ def _solve_tall(problem: Problem) -> Solution:
     varies = squares[:features] > (4 * _EPSILON) ** 2 * offsets
     whitener, weak, inflation = _split_directions(scatter[:features, :features], varies)
     explained, target_squares = whitener.T @ scatter[:features, features:], squares[features:]
-    residual_squares = target_squares - (explained * explained).sum(axis=0)
+    residual_squares = target_squares - np.vecdot(explained.T, explained.T)
     rough = Solution(Fit(whitener @ explained, means[:features], means[features:]), whitener, weight, residual_squares)
-    if inflation < _HARMLESS_INFLATION and (residual_squares * _CORRECTABLE_INFLATION >= target_squares).all():
+    if inflation < _HARMLESS_INFLATION and all((residual_squares * _CORRECTABLE_INFLATION >= target_squares).tolist()):
         return rough
     stored = np.finfo(problem.X.dtype).eps if problem.X.dtype == np.float32 else _EPSILON
     noise = (0.7 * stored + 100 * _EPSILON * features**0.5) * np.sqrt(squares[:features] + offsets)

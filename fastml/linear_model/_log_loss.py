@@ -47,7 +47,7 @@ class LogLoss:
         self.centre = self.means if is_far_off else None
         self.offsets = (self.means * (not is_far_off))[:, None]  # of the columns that the gradient is for
         self.matrix = native.Matrix(X)
-        self._objective = native.Objective(self.matrix, weights, self.outputs, self.centre, labels)
+        self._objective = native.Objective(self.matrix, weights, self.outputs, self.centre, labels, l2=l2)
 
     def start(self) -> Floats:
         parameters = np.zeros((len(self.means) + 1, self.outputs))
@@ -59,12 +59,8 @@ class LogLoss:
     def at(self, parameters: Floats) -> Point:
         deltas, curvatures = np.empty((len(self.labels), self.outputs)), np.empty(len(self.labels))
         value, gradient = self._objective.evaluate(self.job, parameters, deltas, curvatures)
-        coefficients = parameters[:-1]
-        if self.l2:
-            value += self.l2 / 2 * np.vdot(coefficients, coefficients)
-            gradient[:-1] += self.l2 * coefficients
         if self.l1:
-            value += self.l1 * abs(coefficients).sum()
+            value += self.l1 * abs(parameters[:-1]).sum()
         if not self.fits_intercept:
             gradient[-1] = 0
         return Point(parameters, value, gradient, deltas, curvatures)
@@ -73,7 +69,7 @@ class LogLoss:
         """The whole step, or as much of it as lowers the loss by a part of what its slope promises."""
         length = 1.0
         while length > _SHORTEST_STEP:
-            trial = self.at(point.parameters + length * direction)
+            trial = self.at(point.parameters + (direction if length == 1 else length * direction))
             rise = trial.value - point.value
             if rise <= -_SUFFICIENT_DECREASE * length * promised:
                 return trial

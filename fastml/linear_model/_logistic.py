@@ -196,7 +196,7 @@ class LogisticRegression(CallbackSupportMixin, TakesSparse, GivesChances, Linear
             watchers.begin_iteration("iteration", partial(self._attributes, loss, last))
             return bool(watchers.end_iteration(partial(self._attributes, loss, point)))
 
-        with serial_blas_for((X.shape[1] + 1) * loss.outputs, largest=math.inf):
+        with serial_blas_for(loss.l1 and (X.shape[1] + 1) * loss.outputs, largest=math.inf):
             minimise = _proximal.minimise if loss.l1 else _newton.minimise
             point, count, shortfall = minimise(loss, self._start(loss), self.tol, self.max_iter, listen)
         if shortfall:

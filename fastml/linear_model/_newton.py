@@ -4,15 +4,13 @@ The stand-in is made again when the rows' curvatures have drifted, and the passe
 few features that is Newton's method.
 """
 
-from collections import deque
+from scipy.linalg.blas import dasum
 
-import numpy as np
-
+from fastml._core import native
 from fastml._types import Floats
 from fastml.linear_model._curvature import kinds_for
 from fastml.linear_model._log_loss import Listener, LogLoss, Outcome, Point
 
-_MEMORY = 10
 _FIRST_CREDIT, _CREDIT_FOR_A_PASS = 12, 3  # in passes, to spend on stand-ins
 _PATIENCE = 40  # iterations, after which the best stand-in is made whatever it costs
 _DRIFT = 0.1  # of the curvatures, as a share of their sum
@@ -22,11 +20,9 @@ _ROUNDING = 1e-15
 
 class _Steering:
     def __init__(self, loss: LogLoss, point: Point) -> None:
-        self._loss, self._kinds, self._credit = loss, kinds_for(loss), float(_FIRST_CREDIT)
-        self._age = 0
-        self._pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
+        self._loss, self._kinds, self._credit, self._age = loss, kinds_for(loss), float(_FIRST_CREDIT), 0
         self._rows = slice(None, None, 1 + len(loss.labels) // _COMPARED_ROWS)
-        self.kind = self._kinds[-1]
+        self.memory, self.kind = native.Memory(loss.offsets[:, 0], loss.outputs), self._kinds[-1]
         self._rebuild(point, is_needed=True)
 
     def _rebuild(self, point: Point, is_needed: bool) -> bool:
@@ -36,39 +32,15 @@ class _Steering:
         rank, present = self._kinds.index(kind), self._kinds.index(self.kind)
         if not (rank < present or (rank == present and is_needed)):
             return False
-        if rank < present or kind.is_whole:
-            self._pairs.clear()
-        self.kind, self._credit, self._scale = kind, max(0, self._credit - kind.cost), 1.0
-        self._inverse, self._curvatures = kind.build(self._loss, point), point.curvatures[self._rows]
-        return not self._pairs
-
-    def _precondition(self, gradient: Floats) -> Floats:
-        centred = gradient.copy()
-        centred[:-1] -= self._loss.offsets * gradient[-1]
-        step = self._inverse(centred)
-        step[-1] -= self._loss.offsets[:, 0] @ step[:-1]
-        return step
+        self.memory.stand_on(kind.build(self._loss, point), forgets=rank < present or kind.is_whole)
+        self.kind, self._credit, self._curvatures = kind, max(0, self._credit - kind.cost), point.curvatures[self._rows]
+        self._allowed_drift = _DRIFT * self._curvatures.sum()
+        return not self.memory.count
 
     def learn(self, old: Point, new: Point) -> None:
         self._credit += _CREDIT_FOR_A_PASS
-        drift = abs(new.curvatures[self._rows] - self._curvatures).sum()
-        if self._rebuild(new, drift > _DRIFT * self._curvatures.sum()):
-            return
-        step, change = new.parameters - old.parameters, new.gradient - old.gradient
-        if (curvature := float(np.vdot(step, change))) > 0:
-            self._pairs.append((step, change, 1 / curvature))
-            if not self.kind.is_whole:
-                self._scale = curvature / float(np.vdot(change, self._precondition(change)))
-
-    def direction(self, gradient: Floats) -> Floats:
-        direction, shares = -gradient, list[float]()
-        for step, change, inverse in reversed(self._pairs):
-            shares.append(inverse * float(np.vdot(step, direction)))
-            direction -= shares[-1] * change
-        direction = self._scale * self._precondition(direction)
-        for step, change, inverse in self._pairs:
-            direction += (shares.pop() - inverse * np.vdot(change, direction)) * step
-        return direction
+        if not self._rebuild(new, dasum(new.curvatures[self._rows] - self._curvatures) > self._allowed_drift):
+            self.memory.remember(self._loss.job, old, new, rescales=not self.kind.is_whole)
 
 
 def minimise(loss: LogLoss, start: Floats, tol: float, max_iter: int, listen: Listener) -> Outcome:
@@ -76,8 +48,7 @@ def minimise(loss: LogLoss, start: Floats, tol: float, max_iter: int, listen: Li
     point, iteration = loss.at(start), 0
     steering = _Steering(loss, point)
     while True:
-        direction, steepest = steering.direction(point.gradient), float(abs(point.gradient).max())
-        promised = -float(np.vdot(point.gradient, direction))
+        direction, promised, steepest = steering.memory.direction(loss.job, point.gradient)
         if promised <= (
             _ROUNDING * point.value
             if steepest > tol

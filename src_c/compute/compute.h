@@ -232,6 +232,8 @@ typedef struct {
     void (*scaled_distances)(const fm_tile *tile, const double *centres);
     /* sums[width] += a sparse row times table[features][width], whose rows are `stride` apart. */
     void (*add_table_rows)(const fm_row *row, const fm_real *table, int64_t stride, int64_t width, fm_real *sums);
+    /* The least of some finite values that has `half` of the weight at or below it. */
+    double (*weighted_median)(const double *values, const double *weights, int64_t count, double half);
 
     /* The second adds to what the histograms hold. */
     void (*bin_ranks)(fm_binning *binning);

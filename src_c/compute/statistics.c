@@ -131,3 +131,30 @@ void FM_LOOP(scaled_distances)(const fm_tile *tile, const double *centres) {
             for (int i = 0; i < count; i++) tile->c[(first + i) * tile->c_stride + j] = totals[i];
         }
 }
+
+typedef struct {
+    fm_vector weight_below, last_below, first_above;
+} division;
+
+FM_INLINE void divide(const double *values, const double *weights, double pivot, int lanes, division *sides) {
+    fm_vector v = fm_load_part(values, lanes);
+    fm_bits present = fm_lane_numbers() < lanes, below = (v <= pivot) & present;
+    sides->weight_below += fm_select(below, fm_load_part(weights, lanes), fm_splat(0));
+    sides->last_below = fm_greater(sides->last_below, fm_select(below, v, fm_splat(-INFINITY)));
+    sides->first_above = fm_lesser(sides->first_above, fm_select(~below & present, v, fm_splat(INFINITY)));
+}
+
+/* Halves the range, and then draws its new end in to the nearest value. It moves nothing, unlike quickselect. */
+double FM_LOOP(weighted_median)(const double *values, const double *weights, int64_t count, double half) {
+    double low = *values, high = low;
+    for (int64_t i = 1; i < count; i++) low = fm_smaller(values[i], low), high = fm_larger(values[i], high);
+    while (low < high) {
+        double middle = low / 2 + high / 2, pivot = middle < high && middle > low ? middle : low;
+        division sides = {fm_splat(0), fm_splat(-INFINITY), fm_splat(INFINITY)};
+        FOR_EACH_VECTOR(count, divide(values + k, weights + k, pivot, lanes, &sides));
+        bool is_below = fm_sum_lanes(sides.weight_below) >= half;
+        double last = fm_greatest_lane(sides.last_below), first = -fm_greatest_lane(-sides.first_above);
+        low = is_below ? low : first, high = is_below ? last : high;
+    }
+    return low;
+}

@@ -159,20 +159,25 @@ void FM_LOOP(multiply)(const fm_tile *tile) {
     }
 }
 
-static void add_from_column(const fm_tile *tile, int64_t column) {
+static void add_strip(const fm_tile *tile, int64_t column, int64_t end) {
     static strip *const products[] = {EACH_WIDTH(LIST_ADDING)};
-    for (; column < tile->columns; column += TILE_COLUMNS)
-        products[fm_min(TILE_COLUMNS, tile->columns - column) / FM_LANES - 1](tile, column, NULL);
+    products[(end - column) / FM_LANES - 1](tile, column, NULL);
+}
+
+/* Its first stair also takes all the rows above the diagonal. */
+static void add_upper_strip(const fm_tile *tile, int64_t column, int64_t end) {
+    enum { STEP = FM_LANES > THIN_TILE_ROWS ? FM_LANES : THIN_TILE_ROWS };
+    for (int64_t top = 0; column < end && top < tile->rows; top = column += STEP) {
+        fm_tile stair = *tile;
+        stair.a += top, stair.c += top * tile->c_stride, stair.rows = fm_min(column + STEP, tile->rows) - top;
+        add_strip(&stair, column, end);
+    }
 }
 
 void FM_LOOP(add_product)(const fm_tile *tile) {
-    enum { STEP = FM_LANES > THIN_TILE_ROWS ? FM_LANES : THIN_TILE_ROWS };
-    if (!tile->upper) add_from_column(tile, run_while_fetching(tile, adding_fetching));
-    for (int64_t row = 0; tile->upper && row < tile->rows; row += STEP) {
-        fm_tile stair = *tile;
-        stair.a += row, stair.c += row * tile->c_stride, stair.rows = fm_min(STEP, tile->rows - row);
-        add_from_column(&stair, row);
-    }
+    int64_t column = tile->upper ? 0 : run_while_fetching(tile, adding_fetching);
+    for (; column < tile->columns; column += TILE_COLUMNS)
+        (tile->upper ? add_upper_strip : add_strip)(tile, column, fm_min(column + TILE_COLUMNS, tile->columns));
 }
 
 void FM_LOOP(squared_distances)(const fm_tile *tile) {

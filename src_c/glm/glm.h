@@ -2,6 +2,7 @@
 #ifndef FM_GLM_H
 #define FM_GLM_H
 
+#include "cholesky/cholesky.h"
 #include "moments/moments.h"
 
 /* What is weighted. These numbers are stored, as the links' are. */
@@ -67,6 +68,7 @@ typedef struct {
     const int64_t *labels;
     const double *targets;
     int64_t target_count, outputs;
+    double l2; /* times half the squares of all but the intercepts is added */
 } fm_objective;
 
 typedef struct {
@@ -79,6 +81,32 @@ typedef struct {
 /* parameters[features + 1][outputs] end with the intercepts. The loss is not finite if the scores overflow. */
 fm_status fm_evaluate_objective(fm_context *context, const fm_objective *objective, const double *parameters,
                                 fm_evaluation *out);
+
+enum { FM_REMEMBERED_STEPS = 10 };
+
+/* L-BFGS on such parameters. It starts from `scale` times the inverse of a stand-in for the Hessian, which is for the
+ * columns less their `offsets`: a factor of the whole, or of one output's block, or else the inverse of its diagonal.
+ */
+typedef struct {
+    int64_t features, outputs;
+    const double *offsets, *inverse_diagonal;
+    fm_triangle factor;
+    double scale;
+    double *pairs; /* [FM_REMEMBERED_STEPS + 1][a step, and the gradient's change][parameters] */
+    double inverse_curvatures[FM_REMEMBERED_STEPS + 1];
+    int64_t count, next; /* of the pairs in that ring, and its free place */
+} fm_memory;
+
+typedef struct {
+    const double *parameters, *gradient;
+} fm_point;
+
+/* Unless the step shows no curvature. With `rescales`, the stand-in is made to match it. */
+fm_status fm_remember_step(fm_context *context, fm_memory *memory, fm_point from, fm_point to, bool rescales);
+
+/* Also gives the fall that the slope promises along it, and the gradient's largest part. */
+fm_status fm_find_direction(fm_context *context, const fm_memory *memory, const double *gradient, double *direction,
+                            double *promised, double *steepest);
 
 /* Minimise |y - A w|^2 / 2 + l1 |w|_1 + l2 |w|^2 / 2, given either A'A, or the columns of A as the rows of a matrix.
  * Sparse columns stand for themselves less their `offsets` times the `unit` vector, to which that and y are normal. */

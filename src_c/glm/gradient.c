@@ -126,6 +126,10 @@ fm_status fm_evaluate_objective(fm_context *context, const fm_objective *objecti
     if (status == FM_OK) {
         memcpy(out->gradient, totals, (size_t)(size + outputs) * sizeof *totals), out->loss = totals[size + outputs];
         if (!sparse) transpose(totals, outputs, X->columns, out->gradient);
+        if (objective->l2 > 0) {
+            out->loss += objective->l2 / 2 * fm_compute()->moments(parameters, size, 0).squares;
+            for (int64_t k = 0; k < size; k++) out->gradient[k] += objective->l2 * parameters[k];
+        }
     }
     fm_arena_free(&arena);
     return status;

@@ -5,6 +5,7 @@
 enum {
     BLOCK_VALUES = 2560,
     MOST_CHUNKS = 64,
+    TASKS_FOR_EACH_WORKER = 2,
     CHUNK_WORK = 1 << 21,
     MOST_PARTIAL_VALUES = 1 << 22, /* in all the chunks' sums */
     WORK_FOR_EACH_SUM = 1200,      /* that repays clearing a chunk's sums, and adding them to the others' */
@@ -69,7 +70,7 @@ fm_status fm_blame_rows(const fm_matrix *X, int64_t first, int64_t count) {
 typedef struct {
     fm_context *context;
     const fm_summation *job;
-    int64_t chunk_rows, stride;
+    int64_t chunk_rows, stride, parts;
     double *sums;
     fm_arena *scratch;
 } chunking;
@@ -77,14 +78,14 @@ typedef struct {
 static fm_status add_chunk(void *state, int64_t task, int worker) {
     const chunking *plan = state;
     const fm_summation *job = plan->job;
-    int64_t chunk = task / job->parts, end = fm_min(job->rows, (chunk + 1) * plan->chunk_rows), blocks = 0;
-    fm_summand block = {chunk * plan->chunk_rows, .part = task % job->parts, plan->sums + chunk * plan->stride,
-                        &plan->scratch[worker]};
-    if (job->parts == 1) fm_clear(block.sums, job->size);
+    int64_t chunk = task / plan->parts, end = fm_min(job->rows, (chunk + 1) * plan->chunk_rows), blocks = 0;
+    fm_summand block = {chunk * plan->chunk_rows, .part = task % plan->parts, plan->parts,
+                        plan->sums + chunk * plan->stride, &plan->scratch[worker]};
+    if (plan->parts == 1) fm_clear(block.sums, job->size);
     for (; block.first < end; block.first += block.count) {
         block.count = fm_min(job->block_rows, end - block.first), block.arena->top = (fm_arena_mark){0};
         FM_TRY(job->add(job->state, block));
-        if (++blocks % 16 == 0) FM_TRY(fm_poll(plan->context));
+        if (++blocks % 16 == 0 || job->parts > 1) FM_TRY(fm_poll(plan->context));
     }
     return FM_OK;
 }
@@ -98,10 +99,11 @@ fm_status fm_sum_over_rows(fm_context *context, const fm_summation *job, fm_aren
     chunking plan = {context, job, fm_round_up(fm_ceil_divide(job->rows, chunks), 8),
                      .stride = fm_round_up(job->size, FM_SUM_LANES)};
     chunks = fm_ceil_divide(job->rows, plan.chunk_rows);
+    plan.parts = workers == 1 ? 1 : fm_min(job->parts, fm_ceil_divide(TASKS_FOR_EACH_WORKER * workers, chunks));
     *totals = plan.sums = FM_TAKE(arena, double, chunks *plan.stride), plan.scratch = fm_arena_spawn(arena, workers);
     if (arena->failed) return FM_NO_MEMORY;
-    if (job->parts > 1) fm_clear(plan.sums, chunks * plan.stride);
-    FM_TRY(fm_deal_out(context, workers, chunks * job->parts, add_chunk, &plan));
+    if (plan.parts > 1) fm_clear(plan.sums, chunks * plan.stride);
+    FM_TRY(fm_deal_out(context, workers, chunks * plan.parts, add_chunk, &plan));
     for (int64_t chunk = 1; chunk < chunks; chunk++)
         fm_compute()->row_add(&(fm_row){plan.sums + chunk * plan.stride, .length = (int32_t)job->size}, 1, plan.sums);
     return FM_OK;

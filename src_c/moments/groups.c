@@ -1,6 +1,8 @@
 /* Each group's sums of values and of squares. */
 #include "moments/moments.h"
 
+enum { FAR_OFF = 1000 }; /* variances: a centre whose squared distance from the mean is more was an outlier */
+
 typedef struct {
     const fm_weighted_rows *rows;
     fm_group_sums wanted;
@@ -59,6 +61,44 @@ fm_status fm_sum_groups(fm_context *context, const fm_weighted_rows *rows, fm_gr
     if (status == FM_OK) {
         *has_negatives = *totals > 0, memcpy(out.sums, totals + 1, (size_t)job.size * sizeof *totals);
         if (out.squares) memcpy(out.squares, totals + 1 + job.size, (size_t)job.size * sizeof *totals);
+    }
+    fm_arena_free(&arena);
+    return status;
+}
+
+/* Each group's first guess at its means is one of its heaviest rows. */
+static void weigh_groups(const fm_weighted_rows *rows, double *heaviest, double *weights, double *means) {
+    int64_t columns = rows->X->columns;
+    fm_clear(weights, rows->group_count), fm_clear(means, rows->group_count * columns);
+    for (int64_t i = 0; i < rows->X->rows; i++) {
+        int64_t group = rows->groups ? rows->groups[i] : 0;
+        double weight = rows->weights ? rows->weights[i] : 1;
+        weights[group] += weight;
+        if (weight <= 2 * heaviest[group] || fm_matrix_is_sparse(rows->X)) continue;
+        heaviest[group] = weight, fm_matrix_gather(rows->X, i, NULL, columns, means + group * columns);
+    }
+}
+
+fm_status fm_group_moments(fm_context *context, fm_weighted_rows rows, double *weights, double *means,
+                           double *variances) {
+    fm_arena arena = {0};
+    int64_t columns = rows.X->columns, size = rows.group_count * columns;
+    double *sums = FM_TAKE_ZEROED(&arena, double, size + rows.group_count);
+    if (!sums) return FM_NO_MEMORY;
+    weigh_groups(&rows, sums, weights, means);
+    rows.centres = means;
+    fm_status status = FM_OK;
+    bool is_far_off = true, has_negatives;
+    for (int attempts = fm_matrix_is_sparse(rows.X) ? 1 : 2; attempts && is_far_off && status == FM_OK; attempts--) {
+        status = fm_sum_groups(context, &rows, (fm_group_sums){sums, variances, NAN}, &has_negatives);
+        is_far_off = false;
+        for (int64_t group = 0, k = 0; group < rows.group_count && status == FM_OK; group++)
+            for (double weight = weights[group] > 0 ? weights[group] : INFINITY; k < (group + 1) * columns; k++) {
+                if (!isfinite(variances[k])) status = FM_OVERFLOW;
+                double shift = sums[k] / weight;
+                means[k] += shift, variances[k] = fm_larger(0, variances[k] / weight - shift * shift);
+                is_far_off |= shift * shift > FAR_OFF * variances[k];
+            }
     }
     fm_arena_free(&arena);
     return status;

@@ -10,10 +10,16 @@ typedef struct {
     const int64_t *groups; /* NULL for one */
     int64_t group_count;
     const double *centres; /* to take from each group's rows; may be NULL */
+    bool in_floats; /* whether a scatter's products are. Only for dense floats with no weights, groups or extras */
 } fm_weighted_rows;
 
 /* Sparse rows are taken from no centre. */
 fm_status fm_sum_groups(fm_context *context, const fm_weighted_rows *rows, fm_group_sums out, bool *has_negatives);
+
+/* Each group's weight, means and variances, which are zero if it is empty. Those of sparse rows lose digits where the
+ * mean is far from zero. */
+fm_status fm_group_moments(fm_context *context, fm_weighted_rows rows, double *weights, double *means,
+                           double *variances);
 
 /* The weighted sum of u u', where u is a row and its `extras` less their centre, and then 1. The centres are needed,
  * and are as long as that. `out` is the whole square matrix. */
@@ -48,12 +54,13 @@ fm_status fm_blame_rows(const fm_matrix *X, int64_t first, int64_t count);
 
 /* Rows to add to `sums`, and memory that is given back afterwards. */
 typedef struct {
-    int64_t first, count, part;
+    int64_t first, count, part, parts;
     double *sums;
     fm_arena *arena;
 } fm_summand;
 
-/* Each block of rows is given to each part, and parts add to different sums. */
+/* Each block of rows is given to each part, and parts add to different sums. They are fewer than `parts` if that keeps
+ * the threads busy. */
 typedef struct {
     int64_t rows, block_rows, parts, size;
     double row_work;

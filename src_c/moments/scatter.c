@@ -1,22 +1,15 @@
 /* Scatter matrices, as the tile product of each block of rows with itself. */
-#include "moments/moments.h"
+#include "moments/scatter.h"
 
 enum {
-    BAND = 192,       /* rows of the result that one task makes */
     LEAST_DEPTH = 96, /* rows in a block, which repay loading and storing the result */
     SAMPLED_ROWS = 32,
     FAR_OFF = 50, /* a centre whose squared distance from the mean is this many variances costs too many digits */
 };
 
-typedef struct {
-    const fm_weighted_rows *rows;
-    const double *extras;
-    int64_t extra_count, size, stride;
-} scattering;
-
 /* Each is multiplied by the root of its weight, and those of no weight are left out. What pads them reaches
  * only the padding of the result. */
-static fm_status read_block(const scattering *job, fm_summand summand, fm_grid *out) {
+static fm_status read_block(const fm_scattering *job, fm_summand summand, fm_grid *out) {
     const fm_weighted_rows *all = job->rows;
     int64_t features = all->X->columns, kept = 0;
     fm_block block;
@@ -43,44 +36,29 @@ static fm_status read_block(const scattering *job, fm_summand summand, fm_grid *
 }
 
 static fm_status add_block(const void *state, fm_summand summand) {
-    const scattering *job = state;
-    const fm_compute_table *compute = fm_compute();
+    const fm_scattering *job = state;
     fm_grid block;
     FM_TRY(read_block(job, summand, &block));
-    const double *columns[BAND];
-    int64_t top = summand.part * BAND, height = fm_min(BAND, job->size - top),
-            end = fm_round_up(job->size, compute->lanes);
-    fm_tile tile = {fm_point_at(columns, block.values + top, height, 1),
-                    job->stride,
-                    block.values + top,
-                    job->stride,
-                    summand.sums + top * (job->stride + 1),
-                    job->stride,
-                    height,
-                    fm_min(BAND, end - top),
-                    block.rows,
-                    .sign = 1,
-                    .upper = true};
-    compute->add_product(&tile);
-    if (top + BAND >= end) return FM_OK;
-    tile.b += BAND, tile.c += BAND, tile.columns = end - top - BAND, tile.upper = false;
-    compute->add_product(&tile);
+    for (int64_t top = summand.part * FM_SCATTER_BAND; top < job->size; top += summand.parts * FM_SCATTER_BAND)
+        fm_add_band_products(block, top, summand.sums + top * job->stride);
     return FM_OK;
 }
 
 fm_status fm_scatter(fm_context *context, const fm_weighted_rows *rows, const double *extras, int64_t extra_count,
                      double *out) {
     fm_arena arena = {0};
-    int64_t size = rows->X->columns + extra_count + 1, lines = fm_ceil_divide(size, FM_SUM_LANES);
+    int64_t size = rows->X->columns + extra_count + 1, halves = rows->in_floats ? 2 : 1;
+    int64_t line = halves * FM_SUM_LANES, lines = fm_ceil_divide(size, line);
+    int64_t depth = size > FM_SCATTER_BAND ? 2 * LEAST_DEPTH
+                                           : fm_max(halves * LEAST_DEPTH, fm_block_height(rows->X, (double)(2 * size)));
     /* An odd number of cache lines spreads a column over the cache. */
-    scattering job = {rows, extras, extra_count, size, (lines > 4 ? lines | 1 : lines) * FM_SUM_LANES};
+    fm_scattering job = {rows, extras, extra_count, size, (lines > 4 ? lines | 1 : lines) * line};
     fm_summation sum = {rows->X->rows,
-                        size > BAND ? 2 * LEAST_DEPTH
-                                    : fm_max(LEAST_DEPTH, fm_block_height(rows->X, (double)(2 * size))),
-                        fm_ceil_divide(size, BAND),
+                        size > FM_SCATTER_BAND ? halves * depth : depth,
+                        fm_ceil_divide(size, FM_SCATTER_BAND),
                         size * job.stride,
-                        (double)(size * (size + FM_READING_WORK)),
-                        add_block,
+                        (double)(size * (size + FM_READING_WORK) / halves),
+                        rows->in_floats ? fm_scatter_floats : add_block,
                         &job};
     double *totals;
     fm_status status = fm_sum_over_rows(context, &sum, &arena, &totals);
@@ -127,12 +105,14 @@ fm_status fm_find_moments(fm_context *context, fm_weighted_rows rows, const doub
     double *about_guess = FM_TAKE(&arena, double, (size + 1) * (size + 1));
     if (!about_guess) return FM_NO_MEMORY;
     guess_means(&rows, extras, extra_count, about_guess, means);
+    for (int64_t j = 0; j < size && rows.in_floats; j++) means[j] = (float)means[j];
     rows.centres = means;
     fm_status status = FM_OK;
     for (int attempt = 0;
          attempt < 2 && (status = fm_scatter(context, &rows, extras, extra_count, about_guess)) == FM_OK; attempt++) {
         *weight = about_guess[size * (size + 2)];
         if (move_to_means(about_guess, size, means, scatter)) break;
+        rows.in_floats = false;
     }
     fm_arena_free(&arena);
     return status;

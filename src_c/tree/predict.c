@@ -2,6 +2,7 @@
  * their order, so it has the same bits alone. */
 #include <math.h>
 
+#include "compute/compute.h"
 #include "tree/walk.h"
 
 enum {
@@ -12,17 +13,12 @@ enum {
 };
 
 typedef struct {
-    double value, weight;
-} vote;
-
-typedef struct {
     const fm_forest *forest;
     fm_forest_output output;
     fm_walkers walkers;
     int64_t width; /* of each row's sums; or for leaves and medians, the number of trees */
     double *sums;
     fm_visit *waiting;
-    vote *votes; /* three for each tree */
 } desk;
 
 typedef struct {
@@ -126,29 +122,6 @@ static fm_status add_up_trees(fm_context *context, const desk *d) {
     return FM_OK;
 }
 
-/* The least value that has half the weight at or below it, by quickselect. */
-static double weighted_median(const desk *d, const double *values) {
-    int64_t count = d->forest->count;
-    vote *votes = d->votes, *lower = votes + count, *higher = lower + count;
-    for (int64_t t = 0; t < count; t++) votes[t] = (vote){values[t], d->forest->weights[t]};
-    for (double wanted = d->forest->whole_weight / 2;;) {
-        double pivot = votes[count / 2].value, below = 0, not_above = 0;
-        int64_t lows = 0, highs = 0;
-        for (int64_t k = 0; k < count; k++) {
-            vote each = lower[lows] = higher[highs] = votes[k];
-            int is_low = each.value<pivot, is_high = each.value> pivot;
-            lows += is_low, highs += is_high, below += each.weight * is_low, not_above += each.weight * !is_high;
-        }
-        vote *spent = votes;
-        if (lows && below >= wanted)
-            votes = lower, lower = spent, count = lows;
-        else if (highs && not_above < wanted)
-            votes = higher, higher = spent, count = highs, wanted -= not_above;
-        else
-            return pivot;
-    }
-}
-
 /* A vote is 1 for its class, and shares out -1 among the others. */
 static void write_margins(const desk *d, const double *sums, double *out) {
     int64_t classes = d->width;
@@ -178,7 +151,9 @@ static void write_rows(const desk *d, void *out) {
         for (int64_t k = 0; k < count * width; k++) numbers[k] = (int64_t)d->sums[k];
         break;
     case FM_MEDIAN_VALUE:
-        for (int64_t i = 0; i < count; i++) values[i] = weighted_median(d, d->sums + i * d->width);
+        for (int64_t i = 0; i < count; i++)
+            values[i] = fm_compute()->weighted_median(d->sums + i * d->width, d->forest->weights, d->width,
+                                                      d->forest->whole_weight / 2);
         break;
     default:
         for (int64_t i = 0; i < count; i++) write_margins(d, d->sums + i * d->width, values + i * width);
@@ -213,8 +188,7 @@ fm_status fm_forest_predict(fm_context *context, const fm_forest *forest, const 
                                    fm_open_walkers(X, job.block_rows, &arena),
                                    width,
                                    FM_TAKE(&arena, double, job.block_rows *width),
-                                   FM_TAKE(&arena, fm_visit, forest->branching),
-                                   FM_TAKE(&arena, vote, output == FM_MEDIAN_VALUE ? 3 * forest->count : 0)};
+                                   FM_TAKE(&arena, fm_visit, forest->branching)};
     fm_status status =
         arena.failed ? FM_NO_MEMORY
                      : fm_parallel_for(context, workers, fm_ceil_divide(X->rows, job.block_rows), predict_block, &job);

@@ -121,3 +121,23 @@ def test_an_offset_hides_no_singular_value():
 
 def test_rounding_is_no_kernel_component():
     assert len(KernelPCA(kernel="cosine").fit(blobs(150).astype(np.float32)).eigenvalues_) == 5
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("features", [75, 192, 401])
+def test_many_float32_rows_are_multiplied_without_losing_an_offset(cpu_level, features, order):
+    rng = np.random.default_rng(0)
+    X = np.asarray(rng.standard_normal((4100, features)) * 0.8 ** np.arange(features) + 300, np.float32, order=order)
+    ours, exact = PCA(4, svd_solver="covariance_eigh").fit(X), np.linalg.eigh(np.cov(X.astype(np.float64).T))
+    np.testing.assert_allclose(ours.explained_variance_, exact.eigenvalues[:-5:-1], rtol=1e-5)
+    np.testing.assert_allclose(abs(ours.components_), abs(exact.eigenvectors.T[:-5:-1]), atol=1e-4)
+    alone = PCA(4, svd_solver="covariance_eigh", n_jobs=1).fit(X)
+    np.testing.assert_array_equal(alone.components_, ours.components_)
+
+
+def test_a_sparse_column_far_from_zero_keeps_its_variance():
+    X = sp.random(300, 40, 0.2, random_state=0).toarray()
+    shifted = sp.csr_array(X + 1e9 * (np.arange(40) == 3))
+    ours, dense = TruncatedSVD(2).fit(shifted), shifted.toarray()
+    total = ours.explained_variance_ / ours.explained_variance_ratio_
+    np.testing.assert_allclose(total, dense.var(axis=0).sum(), rtol=1e-6)

@@ -1,0 +1,27 @@
+/* A block's part of a scatter matrix, multiplied in single precision and added to the rest in double. */
+#include "moments/scatter.h"
+#include "product/product.h"
+
+fm_status fm_scatter_floats(const void *scattering, fm_summand summand) {
+    const fm_scattering *job = scattering;
+    int64_t size = job->size, stride = job->stride, features = size - 1;
+    fm_grid block = {FM_TAKE(summand.arena, float, summand.count *stride), summand.count, features, stride};
+    float *band = FM_TAKE(summand.arena, float, fm_min(size, FM_SCATTER_BAND) * stride);
+    float *ones = FM_TAKE(summand.arena, float, 2 * features), *offsets = ones + features;
+    double *scratch = FM_TAKE(summand.arena, double, features);
+    if (summand.arena->failed) return FM_NO_MEMORY;
+    FM_TRY(fm_read_run_with_gaps(job->rows->X, summand.first, block, scratch, NULL));
+    for (int64_t j = 0; j < features; j++) ones[j] = 1, offsets[j] = (float)-job->rows->centres[j];
+    fm_compute()->scale_columns(&block, &(fm_scaling){block.values, ones, .offsets = offsets});
+    for (int64_t i = 0; i < block.rows; i++) block.values[i * stride + features] = 1;
+    block.columns = size;
+    for (int64_t top = summand.part * FM_SCATTER_BAND; top < size; top += summand.parts * FM_SCATTER_BAND) {
+        int64_t end = fm_min(size, top + FM_SCATTER_BAND);
+        for (int64_t i = top; i < end; i++) fm_clear(band + (i - top) * stride + top, stride - top);
+        fm_add_band_products(block, top, band);
+        for (int64_t i = top; i < end; i++)
+            fm_compute()->row_add(&(fm_row){band + (i - top) * stride + i, .length = (int32_t)(size - i)}, 1,
+                                  summand.sums + i * stride + i);
+    }
+    return FM_OK;
+}
