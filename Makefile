@@ -36,7 +36,8 @@ bench: .venv/has-bench
 	"$(BIN)/asv" machine --yes
 	"$(BIN)/asv" run --bench '$(BENCH)' --show-stderr 'HEAD^!'
 
-RACE ?= svm/ row/ linear/ mlp/ cnn/ image/ gp/ frozen tree/ boost/ walk classic/ small/ large/
+RACE ?= svm/ row/ linear/ mlp/ cnn/ image/ gp/ frozen tree/ boost/ walk classic/ small/ large/ cluster/ \
+	reduce/ arima/ identify/ free-run/
 race: setup .venv/has-bench .venv/peers/ready
 	"$(BIN)/python" -m benchmarks.race $(RACE)
 
@@ -56,7 +57,9 @@ include tools/portable.mk
 	CYTHON="'$(BIN)/cython'" $(PIP) --no-build-isolation --editable . -Cbuild-dir=build/editable
 	touch $@
 
+# SysIdentPy asks for an older NumPy than GPy allows, but runs on the newer.
 .venv/peers/ready: benchmarks/peers.txt .venv/ready
 	"$(BIN)/python" -m venv .venv/peers
 	.venv/peers/bin/python -m pip --disable-pip-version-check install --quiet -r benchmarks/peers.txt
+	.venv/peers/bin/python -m pip --disable-pip-version-check install --quiet --no-deps sysidentpy
 	touch $@

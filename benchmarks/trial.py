@@ -107,6 +107,35 @@ class FitAndPredict(Fit):
         return model
 
 
+class FitSeries(Fit):
+    """Times fitting each row as a series. The quality is the sum of the likelihoods that the library reports."""
+
+    def quality(self, outcome: list[float]) -> float:
+        return float(sum(outcome))
+
+
+class Identify(Fit):
+    """Times fitting a plant. The quality is that of a free run on the held-out record."""
+
+    def run_freely(self, model: Model) -> np.ndarray:
+        return model.simulate(self.data.X_test, self.data.y_test[: model.n_initial_])
+
+    def quality(self, outcome: Any) -> float:
+        return float(METRICS["r2"](self.workload, self.data.y_test, np.ravel(self.run_freely(self.model(outcome)))))
+
+
+class Simulate(Identify):
+    """Times that free run."""
+
+    def __init__(self, workload: Workload, contender: Contender, data: Dataset) -> None:
+        super().__init__(workload, contender, data)
+        self.fitted = self.fit()
+        self.call = partial(self.run_freely, self.fitted)
+
+    def model(self, outcome: np.ndarray) -> Model:
+        return self.fitted
+
+
 class Predict(Trial):
     """Times predicting all the held-out rows in one call."""
 
@@ -221,6 +250,9 @@ TASKS: dict[str, type[Trial]] = {
     "fit-from-first-rows": FitFromFirstRows,
     "fit-few-labels": FitToFewLabels,
     "fit-predict": FitAndPredict,
+    "fit-series": FitSeries,
+    "identify": Identify,
+    "simulate": Simulate,
     "predict": Predict,
     "predict-row": PredictRow,
     "predict-scaled": PredictScaled,

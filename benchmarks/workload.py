@@ -46,8 +46,8 @@ class Workload:
 
     @property
     def precisions(self) -> tuple[str, ...]:
-        """Gaussian processes need float64, and the peers' float64 convolutions are too slow to be worth racing."""
-        if self.is_gaussian_process:
+        """Some families need float64, and the peers' float64 convolutions are too slow to be worth racing."""
+        if self.is_gaussian_process or self.estimator.startswith(("timeseries.", "sysid.")):
             return ("float64",)
         return ("float32",) if self.is_convolutional else PRECISIONS
 

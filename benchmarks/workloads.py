@@ -7,6 +7,7 @@ from typing import Any
 from sklearn.gaussian_process.kernels import RBF, Kernel, Matern, WhiteKernel
 from sklearn.model_selection import StratifiedKFold
 
+from .dynamic_workloads import DYNAMIC
 from .layers import BatchNorm, Conv2D, Dense, Layer, MaxPool2D, ReLU
 from .quality import LIKELIHOOD
 from .unsupervised_workloads import UNSUPERVISED
@@ -212,6 +213,7 @@ WORKLOADS = (
     Workload("large/knn", "clusters", 500_000, KNN_CLASSIFIER, task="fit-predict"),
     Workload("baseline-row/knn", "letter", 16_000, KNN_CLASSIFIER, task="predict-row"),
     *UNSUPERVISED,
+    *DYNAMIC,
     # One row through a scaler and a model, and then a batch.
     Workload("frozen/mlp-letter", "letter", 16_000, MLP_CLASSIFIER, SMALL_MLP, task=ROW_SCALED),
     Workload("frozen/mlp-fashion", "fashion", 10_000, MLP_CLASSIFIER, WIDE_MLP, task=ROW_SCALED),

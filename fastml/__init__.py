@@ -25,6 +25,8 @@ _PACKAGES = (
     "ops",
     "semi_supervised",
     "svm",
+    "sysid",
+    "timeseries",
     "tree",
 )
 _FUNCTIONS = {"freeze": "frozen", "from_sklearn": "_from_sklearn", "get_include": "frozen"}

@@ -20,7 +20,7 @@ for_each_level = files(
   'compute/triangular.c',
   'compute/winograd.c',
 )
-for_doubles_at_each_level = files('compute/bin_scan.c', 'compute/histograms.c', 'compute/statistics.c')
+for_doubles_at_each_level = files('compute/arma.c', 'compute/bin_scan.c', 'compute/histograms.c', 'compute/statistics.c')
 
 for_each_precision = files(
   'cholesky/band.c',
@@ -112,6 +112,12 @@ built_once = runtime + files(
   'moments/blocks.c',
   'moments/groups.c',
   'moments/scatter.c',
+  'series/arima.c',
+  'series/climb.c',
+  'series/likelihood.c',
+  'series/recursive.c',
+  'series/signals.c',
+  'series/terms.c',
   'svm/audit.c',
   'svm/dual.c',
   'svm/face.c',

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import scipy.sparse as sp
 from reference import documents, labelled, orchard, wavy
+from scipy.signal import lfilter
 from sklearn.exceptions import ConvergenceWarning
 
 from fastml import (
@@ -19,6 +20,8 @@ from fastml import (
     naive_bayes,
     neighbors,
     semi_supervised,
+    sysid,
+    timeseries,
     tree,
 )
 from fastml.frozen._predictor import METHODS
@@ -63,6 +66,8 @@ _CART = tree.DecisionTreeClassifier(max_depth=3, random_state=0)
 _REGRESSION_TREE = tree.DecisionTreeRegressor(max_depth=3, random_state=0)
 _FEW_LABELS = (_X, np.where(np.arange(45) < 12, _CODES, -1))
 _SIX_SCORES = _X[:, :2].repeat(3, axis=1) + 0.5 * _SIGNALS[:, 6:]
+_RESPONSE = lfilter([0, 1], [1, -0.6], _SIGNALS[:, 0] + _SIGNALS[:, 1]) + 0.1 * _SIGNALS[:, 2]
+_PLANT = (_SIGNALS[:, :2], _RESPONSE)
 _CODED = (np.column_stack([_X[:, 0], (3 * _X[:, 1]).astype(int) % 4]), _CODES)
 
 FREEZABLE = {
@@ -168,16 +173,25 @@ CASES = FREEZABLE | {
     "spreading": (semi_supervised.LabelSpreading("knn"), *_FEW_LABELS),
     "laplacian-svc": (semi_supervised.LaplacianSVC(), *_FEW_LABELS),
     "laplacian-ridge": (semi_supervised.LaplacianRidge(), _VALUES[0], np.where(np.arange(45) < 12, _VALUES[1], np.nan)),
+    "arima": (timeseries.ARIMA((1, 1, 1), (0, 0, 1, 4)), np.where(np.arange(45) == 30, np.nan, _RESPONSE), None),
+    "auto-arima": (timeseries.AutoARIMA((2, 0, 1)), _RESPONSE, None),
+    "arx": (sysid.ARX(2, [1, 2], [0, 1]), *_PLANT),
+    "armax": (sysid.ARMAX(), *_PLANT),
+    "recursive-armax": (sysid.RecursiveARMAX(nc=1), *_PLANT),
+    "volterra": (sysid.Volterra(2, na=1), *_PLANT),
+    "hammerstein": (sysid.Hammerstein(1, 1), *_PLANT),
+    "wiener": (sysid.Wiener(1, 1, 2), *_PLANT),
+    "narx": (sysid.NARX(SVR()), *_PLANT),
 }
 
 
-READINGS = (*METHODS, "kneighbors", "transform")
+READINGS = (*METHODS, "kneighbors", "transform", "simulate")
 
 
 def quietly_fitted(model, X, y):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        return model.fit(X, y)
+        return model.fit(X) if y is None else model.fit(X, y)
 
 
 @cache
@@ -201,6 +215,10 @@ def predictions(model, X):
     found = {name: getattr(model, name) for name in READINGS if hasattr(model, name)}
     if getattr(model, "multi_class", None) == "one_vs_one":
         del found["predict_proba"]
+    if "simulate" in found:
+        found["predict"] = lambda u: model.predict(u, u[:, 0])
+    if hasattr(model, "forecast"):
+        found["forecast"] = lambda y: model.forecast(3, return_interval=True)
     if len(getattr(model, "classes_", ())) > 2:
         found.pop("latent_mean_and_variance", None)
     found = {name: method(X) for name, method in found.items()}

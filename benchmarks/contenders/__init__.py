@@ -4,6 +4,7 @@ from .aoclda import Aoclda, BinnedAoclda
 from .contender import Contender, Model, NotEnteredError
 from .fastcluster import Fastcluster, LeanFastcluster
 from .fastml import Fastml
+from .forecasters import Rustima, Statsforecast, Statsmodels
 from .gpflash import Gpflash, WideGpflash
 from .gpy import GPy
 from .gpytorch import GPyTorch
@@ -11,6 +12,7 @@ from .jax import Jax
 from .onnx_runtime import OnnxRuntime, SerialOnnxRuntime
 from .pytorch import PyTorch
 from .scikit_learn import ScikitLearn
+from .sysidentpy import SysIdentPy
 
 __all__ = ["CONTENDERS", "FASTML", "Contender", "Model", "NotEnteredError"]
 
@@ -34,5 +36,9 @@ CONTENDERS = {
         WideGpflash("gpflash-wide", package="gpflash", distribution="gpflash"),
         GPy("gpy", package="GPy", distribution="GPy"),
         GPyTorch("gpytorch", package="gpytorch", distribution="gpytorch"),
+        Statsmodels("statsmodels", package="statsmodels", distribution="statsmodels"),
+        Statsforecast("statsforecast", package="statsforecast", distribution="statsforecast"),
+        Rustima("rustima", package="rustima", distribution="rustima"),
+        SysIdentPy("sysidentpy", package="sysidentpy", distribution="sysidentpy"),
     )
 }

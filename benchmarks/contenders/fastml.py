@@ -1,4 +1,4 @@
-"""fastml itself, which needs only its pipelines frozen, and a convolutional network's layers translated."""
+"""fastml itself, which needs only its pipelines frozen, and a few workloads' parameters translated."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -20,6 +20,13 @@ class Fastml(Contender):
     def trainer(self, workload: Workload) -> Trainer:
         if workload.is_convolutional:
             workload = replace(workload, params=workload.params | {"layers": self.translate(workload.params["layers"])})
+        if workload.task == "fit-series":
+            arima = self.estimator_class(workload.estimator)
+            return lambda X, y: [each.log_likelihood_ for each in arima(**workload.params).fit_many(X)]
+        if workload.estimator == "sysid.NARX":
+            params = dict(workload.params)
+            regressor = self.estimator_class("linear_model.PolynomialRegression")(params.pop("degree"))
+            workload = replace(workload, params=params | {"regressor": regressor})
         return super().trainer(workload)
 
     def translate(self, layers: Sequence[Layer]) -> list[Any]:

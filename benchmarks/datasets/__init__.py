@@ -1,11 +1,11 @@
 """The data that workloads run on: `load("adult", 4000)` gives training rows and held-out rows."""
 
-from . import generated, public
+from . import generated, public, records
 from .dataset import REVISION, Dataset, Matrix, UnavailableDataError
 
 __all__ = ["NAMES", "REVISION", "Dataset", "Matrix", "UnavailableDataError", "load"]
 
-NAMES = (*public.SOURCES, *generated.SOURCES)
+NAMES = (*public.SOURCES, *generated.SOURCES, *records.SOURCES)
 
 HELD_OUT = 4000
 # Rows that a generated set trains on when no number is asked for.
@@ -18,6 +18,8 @@ def load(name: str, n_train: int | None = None) -> Dataset:
     A public set is fetched on first use and then read from the cache; `UnavailableDataError` says how to get one that
     can't be fetched.
     """
+    if name in records.SOURCES:
+        return records.SOURCES[name](n_train or DEFAULT_GENERATED_ROWS)
     if name in public.SOURCES:
         X, y = public.read(name)
     elif name in generated.SOURCES:

@@ -3,8 +3,8 @@
 import inspect
 import traceback
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
@@ -54,11 +54,11 @@ def warn_of_shortfall(message: str) -> None:
 
 
 @contextmanager
-def _progress_bar(name: str) -> Iterator[Callable[[float], object]]:
+def _job_with_a_bar(name: str, n_jobs: int | None, max_time: float | None) -> Iterator[native.Job]:
     from tqdm.auto import tqdm
 
     with tqdm(total=100, desc=name, bar_format="{l_bar}{bar}| {elapsed}") as bar:
-        yield lambda progress: bar.update(max(0, int(100 * progress) - bar.n))
+        yield native.Job(n_jobs, max_time, lambda progress: bar.update(max(0, int(100 * progress) - bar.n)))
         bar.update(100 - bar.n)
 
 
@@ -99,16 +99,18 @@ class Estimator(BaseEstimator, Generic[Predictor]):
         check_is_fitted(self)
         raise TypeError(f"This {type(self).__name__} has no model that can be frozen.")
 
+    def _job(self) -> AbstractContextManager[native.Job]:
+        if self.verbose:
+            return _job_with_a_bar(type(self).__name__, self.n_jobs, self.max_time)
+        return nullcontext(native.Job(self.n_jobs, self.max_time))
+
     def _run_fit(self, *data: Any) -> Self:
         """Run `_fit` on a copy, and adopt its state only if it succeeds."""
         check_parameters(type(self).__name__, self._rules, vars(self))
         draft = object.__new__(type(self))
         vars(draft).update(vars(self))
-        if self.verbose:
-            with _progress_bar(type(self).__name__) as on_progress:
-                draft._fit(native.Job(self.n_jobs, self.max_time, on_progress), *data)
-        else:
-            draft._fit(native.Job(self.n_jobs, self.max_time), *data)
+        with self._job() as job:
+            draft._fit(job, *data)
         draft._predictor = draft._build_predictor()
         self.__dict__ = draft.__dict__
         return self

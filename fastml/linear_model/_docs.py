@@ -4,18 +4,6 @@ from fastml._base import KERNEL_DOCS, sharing_docs
 
 with_shared_docs = sharing_docs(
     kernel=KERNEL_DOCS,
-    threads="""
-        n_jobs : int, optional
-            The most threads to use. By default, all usable cores.
-        """,
-    run="""
-        n_jobs : int, optional
-            The most threads to use. By default, all usable cores.
-        max_time : float, optional
-            Seconds after which the fit stops, with a usable model and a warning.
-        verbose : bool, default=False
-            Whether to show a progress bar.
-        """,
     descent="""
         fit_intercept : bool, default=True
         max_iter : int, default=1000

@@ -51,8 +51,9 @@ class _Sources(NamedTuple):
 
 
 def _row_sums(values: Floats) -> Floats:
-    """As a column. A product is quicker than a sum along short rows."""
-    return values @ np.ones((values.shape[1], 1))
+    """As a column. `sum` is slow along short rows."""
+    sums: Floats = np.einsum("ij->i", values)
+    return sums[:, None]
 
 
 class _Propagating(TakesSparse, ClassifierMixin, Estimator[_Sources]):
@@ -82,6 +83,11 @@ class _Propagating(TakesSparse, ClassifierMixin, Estimator[_Sources]):
     def _stepper(self, graph: Any, given: Floats, known: Indices) -> Callable[[Floats], Floats]:
         """It may overwrite the graph."""
         raise NotImplementedError
+
+    def _product(self, graph: Any, spread: Floats) -> Floats:
+        """BLAS would copy the whole graph at each step."""
+        product: Floats = native.matmul(graph, spread, self.n_jobs) if isinstance(graph, np.ndarray) else graph @ spread
+        return product
 
     def _graph(self, job: native.Job, X: Matrix) -> Any:
         if callable(self.kernel):
@@ -195,7 +201,7 @@ class LabelPropagation(_Propagating):
         fixed = given[known]
 
         def step(spread: Floats) -> Floats:
-            mixed: Floats = graph @ spread
+            mixed = self._product(graph, spread)
             mixed /= np.maximum(_row_sums(mixed), np.finfo(np.float64).tiny)
             mixed[known] = fixed
             return mixed
@@ -256,6 +262,6 @@ class LabelSpreading(_Propagating):
 
         def step(spread: Floats) -> Floats:
             scaled = spread * scales
-            return self.alpha * scales * (graph @ scaled) + kept  # type: ignore[no-any-return]
+            return self.alpha * scales * self._product(graph, scaled) + kept
 
         return step

@@ -2,6 +2,7 @@
 #ifndef FM_COMPUTE_H
 #define FM_COMPUTE_H
 
+#include "compute/arma.h"
 #include "compute/histograms.h"
 #include "compute/images.h"
 #include "compute/margins.h"
@@ -234,6 +235,14 @@ typedef struct {
     void (*add_table_rows)(const fm_row *row, const fm_real *table, int64_t stride, int64_t width, fm_real *sums);
     /* The least of some finite values that has `half` of the weight at or below it. */
     double (*weighted_median)(const double *values, const double *weights, int64_t count, double half);
+    /* Its low end is NaN if any value is not finite. */
+    fm_extent (*find_range)(const double *values, int64_t count);
+
+    /* Takes from each row the `order` rows before it, times the coefficients from the nearest on. The stride is whole
+     * vectors. */
+    void (*feed_back_rows)(const fm_grid *rows, const double *coefficients, int64_t order);
+    /* Goes on for a millisecond or so, or to the end of the series. */
+    void (*run_arma_filter)(fm_arma_filter *filter);
 
     /* The second adds to what the histograms hold. */
     void (*bin_ranks)(fm_binning *binning);

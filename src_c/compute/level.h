@@ -25,7 +25,8 @@
 #else
 #    define FM_EACH_LOOP_FOR_DOUBLES(f)                                                                                \
         f(bin_ranks) f(fill_histograms) f(scan_histograms) f(centre_rows) f(add_to_groups) f(add_scaled_rows)          \
-            f(scaled_distances) f(add_table_rows) f(weighted_median)
+            f(scaled_distances) f(add_table_rows) f(weighted_median) f(find_range) f(feed_back_rows)                   \
+                f(run_arma_filter)
 #endif
 
 #define FM_DECLARE_LOOP(name) __typeof__(*((fm_compute_table *)0)->name) FM_LOOP(name);

@@ -132,6 +132,30 @@ void FM_LOOP(scaled_distances)(const fm_tile *tile, const double *centres) {
         }
 }
 
+fm_extent FM_LOOP(find_range)(const double *values, int64_t count) {
+    fm_vector first = fm_splat(*values), low = first, high = first;
+    fm_bits spoilt = {0};
+    FOR_EACH_VECTOR(count, {
+        fm_vector v = fm_select(fm_lane_numbers() < lanes, fm_load_part(values + k, lanes), first);
+        low = fm_lesser(low, v);
+        high = fm_greater(high, v);
+        spoilt |= (fm_bits)(v - v);
+    });
+    return (fm_extent){fm_sum_lanes((fm_vector)spoilt) - fm_greatest_lane(-low), fm_greatest_lane(high)};
+}
+
+FM_INLINE void feed_back_part(double *row, int64_t stride, const double *coefficients, int64_t order, int lanes) {
+    fm_vector own = fm_load(row), sum = own;
+    for (int64_t j = order; j > 0; j--) sum = fm_fma(fm_splat(-coefficients[j - 1]), fm_load(row - j * stride), sum);
+    fm_store(row, fm_select(fm_lane_numbers() < lanes, sum, own));
+}
+
+void FM_LOOP(feed_back_rows)(const fm_grid *rows, const double *coefficients, int64_t order) {
+    fm_grid grid = *rows;
+    for (int64_t i = 0; i < grid.rows; i++, grid.values += grid.stride)
+        FOR_EACH_VECTOR(grid.columns, feed_back_part(grid.values + k, grid.stride, coefficients, order, lanes));
+}
+
 typedef struct {
     fm_vector weight_below, last_below, first_above;
 } division;
@@ -146,8 +170,8 @@ FM_INLINE void divide(const double *values, const double *weights, double pivot,
 
 /* Halves the range, and then draws its new end in to the nearest value. It moves nothing, unlike quickselect. */
 double FM_LOOP(weighted_median)(const double *values, const double *weights, int64_t count, double half) {
-    double low = *values, high = low;
-    for (int64_t i = 1; i < count; i++) low = fm_smaller(values[i], low), high = fm_larger(values[i], high);
+    fm_extent range = FM_LOOP(find_range)(values, count);
+    double low = range.low, high = range.high;
     while (low < high) {
         double middle = low / 2 + high / 2, pivot = middle < high && middle > low ? middle : low;
         division sides = {fm_splat(0), fm_splat(-INFINITY), fm_splat(INFINITY)};
@@ -156,5 +180,5 @@ double FM_LOOP(weighted_median)(const double *values, const double *weights, int
         double last = fm_greatest_lane(sides.last_below), first = -fm_greatest_lane(-sides.first_above);
         low = is_below ? low : first, high = is_below ? last : high;
     }
-    return low;
+    return high;
 }

@@ -20,6 +20,10 @@ typedef struct {
     double threshold;       /* unless it is NaN, a value counts as 1 if it is over this, and otherwise as 0 */
 } fm_group_sums;
 
+typedef struct {
+    double low, high;
+} fm_extent;
+
 /* A bit for each of a panel's columns. */
 typedef struct {
     int64_t row;

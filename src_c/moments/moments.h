@@ -63,7 +63,7 @@ typedef struct {
  * the threads busy. */
 typedef struct {
     int64_t rows, block_rows, parts, size;
-    double row_work;
+    double row_work; /* with 0, the blocks come in order, on one thread */
     fm_status (*add)(const void *state, fm_summand block);
     const void *state;
 } fm_summation;
