@@ -37,8 +37,9 @@ bench: .venv/has-bench
 	"$(BIN)/asv" run --bench '$(BENCH)' --show-stderr 'HEAD^!'
 
 RACE ?= svm/ row/ linear/ mlp/ cnn/ image/ gp/ frozen tree/ boost/ walk classic/ small/ large/ cluster/ \
-	reduce/ arima/ identify/ free-run/
+	reduce/ arima/ identify/ free-run/ som/ rnn/
 race: setup .venv/has-bench .venv/peers/ready
+	"$(BIN)/python" -m benchmarks.recurrent
 	"$(BIN)/python" -m benchmarks.race $(RACE)
 
 include tools/portable.mk

@@ -40,13 +40,27 @@ class BatchNorm:
     epsilon: float = 1e-5
 
 
+@dataclass(frozen=True)
+class Elman:
+    """It gives its last step."""
+
+    units: int
+
+
+@dataclass(frozen=True)
+class LSTM:
+    units: int
+
+
+Recurrent = Elman | LSTM
+
 # A new kind of layer is listed here, and gets a case in each contender that races networks.
-Layer = Dense | ReLU | Conv2D | MaxPool2D | BatchNorm
+Layer = Dense | ReLU | Conv2D | MaxPool2D | BatchNorm | Recurrent
 
 
 def output_shape(layer: Layer, shape: Shape) -> Shape:
     match layer:
-        case Dense(units):
+        case Dense(units) | Elman(units) | LSTM(units):
             return (units,)
         case Conv2D(filters, size, stride, padding):
             return (*((length + 2 * padding - size) // stride + 1 for length in shape[:2]), filters)

@@ -27,7 +27,7 @@ class Network:
         """Return the network that scikit-learn would fit to these targets: two classes share one logistic output."""
         params = workload.params
         loss: Loss = "squared" if workload.estimator.endswith("Regressor") else "softmax" if y.max() > 1 else "logistic"
-        if workload.is_convolutional:
+        if "layers" in params:
             hidden = params["layers"]
         else:
             hidden = [layer for units in params["hidden_layer_sizes"] for layer in (Dense(units), ReLU())]

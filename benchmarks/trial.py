@@ -200,6 +200,13 @@ class PredictDensities(Predict):
         return self.fitted.score_samples
 
 
+class Recall(Predict):
+    """Times recalling all the held-out patterns."""
+
+    def predictor(self) -> Callable[[Matrix], Any]:
+        return self.fitted.recall
+
+
 class PredictStd(Predict):
     """Times predicting the mean and the standard deviation of all the held-out rows."""
 
@@ -259,6 +266,7 @@ TASKS: dict[str, type[Trial]] = {
     "predict-row-scaled": PredictRowScaled,
     "predict-probabilities": PredictProbabilities,
     "predict-densities": PredictDensities,
+    "recall": Recall,
     "predict-std": PredictStd,
     "predict-row-std": PredictRowStd,
     "gradient": Gradient,

@@ -27,5 +27,7 @@ JUDGES: dict[str, Callable[[Any, Dataset], float]] = {
     "density": lambda model, data: expit(model.score_samples(data.X_test[:500]).mean() / data.X_test.shape[1]),
     "heights": lambda model, data: 1 / (1 + model.distances_.mean()),
     "factors": lambda model, data: expit(np.median(model.negative_outlier_factor_)),
+    "prototypes": lambda model, data: np.mean(model.weights_[model.predict(data.X_test)] == data.X_test),
+    "recall": lambda model, data: np.mean(model.recall(data.X_test) == data.X_test),
     "transduction": lambda model, data: np.mean(model.transduction_ == data.y_train),
 }

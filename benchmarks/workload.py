@@ -26,11 +26,15 @@ class Workload:
 
     @property
     def is_network(self) -> bool:
-        return self.estimator.startswith("neural_network.")
+        return self.estimator.startswith(("neural_network.MLP", "neural_network.CNN", "neural_network.RNN"))
 
     @property
     def is_convolutional(self) -> bool:
         return self.estimator.startswith("neural_network.CNN")
+
+    @property
+    def is_recurrent(self) -> bool:
+        return self.estimator.startswith("neural_network.RNN")
 
     @property
     def is_gaussian_process(self) -> bool:
@@ -46,10 +50,10 @@ class Workload:
 
     @property
     def precisions(self) -> tuple[str, ...]:
-        """Some families need float64, and the peers' float64 convolutions are too slow to be worth racing."""
+        """Some families need float64, and the peers' float64 convolutions and cells are too slow to race."""
         if self.is_gaussian_process or self.estimator.startswith(("timeseries.", "sysid.")):
             return ("float64",)
-        return ("float32",) if self.is_convolutional else PRECISIONS
+        return ("float32",) if "layers" in self.params else PRECISIONS
 
     @property
     def version(self) -> str:

@@ -9,6 +9,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from .dynamic_workloads import DYNAMIC
 from .layers import BatchNorm, Conv2D, Dense, Layer, MaxPool2D, ReLU
+from .neuron_workloads import NEURONS
 from .quality import LIKELIHOOD
 from .unsupervised_workloads import UNSUPERVISED
 from .workload import GP_REGRESSOR, Workload
@@ -214,6 +215,7 @@ WORKLOADS = (
     Workload("baseline-row/knn", "letter", 16_000, KNN_CLASSIFIER, task="predict-row"),
     *UNSUPERVISED,
     *DYNAMIC,
+    *NEURONS,
     # One row through a scaler and a model, and then a batch.
     Workload("frozen/mlp-letter", "letter", 16_000, MLP_CLASSIFIER, SMALL_MLP, task=ROW_SCALED),
     Workload("frozen/mlp-fashion", "fashion", 10_000, MLP_CLASSIFIER, WIDE_MLP, task=ROW_SCALED),

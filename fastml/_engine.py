@@ -25,6 +25,7 @@ _HEAVIEST = 1e100  # leaves room for sums and products of sample weights
 
 class LayerKind(IntEnum):
     DENSE, DROPOUT, CONVOLUTION, MAX_POOL, MEAN_POOL, SCALE, NORMALISE, PATCHES = range(8)
+    ELMAN, LSTM, STEPWISE = range(8, 11)
 
 
 CHANNELWISE = (LayerKind.SCALE, LayerKind.NORMALISE)

@@ -57,6 +57,12 @@ def group_moments(
     return moments
 
 
+def standard_units(job: native.Job, X: Matrix, weights: Floats) -> tuple[Floats, Floats]:
+    """Each column's mean and standard deviation, which is 1 for a constant one."""
+    _, (means,), (variances,) = group_moments(job, X, weights)
+    return means, np.where(variances > 0, np.sqrt(variances), 1)
+
+
 def centred_rows(X: Matrix, means: Floats, roots: Floats | None = None) -> Floats:
     """A dense copy, with each row times the root of its weight."""
     require_memory(16 * X.shape[0] * X.shape[1], "A centred copy of X", "Use fewer rows or features.")

@@ -3,6 +3,7 @@ core_includes = include_directories('.', '../fastml/include')
 
 for_each_level = files(
   'compute/activation.c',
+  'compute/cells.c',
   'compute/channels.c',
   'compute/combine.c',
   'compute/margins.c',
@@ -59,6 +60,7 @@ for_each_precision = files(
   'network/pooling.c',
   'network/predict.c',
   'network/readout.c',
+  'network/recurrent.c',
   'network/thin.c',
   'network/trainer.c',
   'network/weights.c',
@@ -79,6 +81,7 @@ for_floats = files(
   'neighbours/partition.c',
   'neighbours/postings.c',
   'neighbours/search.c',
+  'neurons/map.c',
 )
 
 built_once = runtime + files(
@@ -112,6 +115,10 @@ built_once = runtime + files(
   'moments/blocks.c',
   'moments/groups.c',
   'moments/scatter.c',
+  'network/evolve.c',
+  'neurons/cascade.c',
+  'neurons/hopfield.c',
+  'neurons/resonance.c',
   'series/arima.c',
   'series/climb.c',
   'series/likelihood.c',

@@ -21,7 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fastml import cluster, decomposition, ensemble, linear_model, mixture, neighbors, semi_supervised
+from fastml import cluster, decomposition, ensemble, linear_model, mixture, neighbors, neural_network, semi_supervised
 from fastml.discriminant_analysis import KernelDiscriminantAnalysis, LinearDiscriminantAnalysis
 from fastml.ensemble import (
     AdaBoostClassifier,
@@ -108,9 +108,27 @@ OUR_BASELINES = [
     KernelDiscriminantAnalysis,
     semi_supervised.LaplacianSVC,
     semi_supervised.LaplacianRidge,
+    neural_network.RBFNetworkClassifier,
+    neural_network.RBFNetworkRegressor,
+    neural_network.ART,
+    neural_network.FuzzyART,
+    ensemble.NegativeCorrelationRegressor,
 ]
+CASCADES = [neural_network.CascadeCorrelationClassifier, neural_network.CascadeCorrelationRegressor]
+RECURRENT = [neural_network.RNNClassifier, neural_network.RNNRegressor]
 OUR_TREES = [ID3Classifier, C45Classifier, ObliqueTreeClassifier]
-OUR_OWN = [SVCCV, SVRCV, CNNClassifier, CNNRegressor, SparseGaussianProcessRegressor, *OUR_TREES, *OUR_BASELINES]
+OUR_OWN = [
+    SVCCV,
+    SVRCV,
+    CNNClassifier,
+    CNNRegressor,
+    SparseGaussianProcessRegressor,
+    *OUR_TREES,
+    *OUR_BASELINES,
+    *CASCADES,
+    *RECURRENT,
+    neural_network.SelfOrganizingMap,
+]
 SHALLOW_CLASSIFIER = DecisionTreeClassifier(max_depth=3, random_state=0)
 SHALLOW_REGRESSOR = DecisionTreeRegressor(max_depth=5, random_state=0)
 SMALL_SEARCH = {"Cs": [1, 10], "gammas": ["scale"], "cv": 2}
@@ -132,6 +150,8 @@ def expected_failures(estimator):
         return dict.fromkeys(equivalences, "each copy of a row is a basis")
     if isinstance(estimator, linear_model.Ridge):
         return {"check_non_transformer_estimators_n_iter": "a direct solve has n_iter_ of None, as in scikit-learn"}
+    if type(estimator).__name__.startswith(("RBF", "Cascade", "Negative")):
+        return dict.fromkeys(equivalences, "its centres, held-out rows or batches are drawn from the rows as they lie")
     if isinstance(estimator, cluster.KMeans):
         return dict.fromkeys(equivalences, "the check shuffles the rows, so other starts are drawn")
     if isinstance(estimator, semi_supervised.LaplacianSVC):
@@ -170,6 +190,11 @@ def expected_failures(estimator):
         MLPClassifier(solver="lbfgs", max_iter=15),
         MLPClassifier(loss="squared_error", solver="adamw", learning_rate_init=0.01),
         MLPRegressor(solver="sgd", learning_rate_init=0.01, max_grad_norm=1),
+        *(cascade(3, max_iter=20) for cascade in CASCADES),
+        *(network([neural_network.LSTM(8)], learning_rate_init=0.03, max_iter=60) for network in RECURRENT),
+        neural_network.SelfOrganizingMap((1, 3)),
+        neural_network.SelfOrganizingMap((3, 1), algorithm="batch"),
+        MLPClassifier(5, solver="genetic", fine_tune="lbfgs", pretraining="supervised", max_iter=15, n_init=2),
         CNNClassifier(),
         CNNRegressor(),
         SparseGaussianProcessRegressor(inducing_points=40),

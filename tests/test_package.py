@@ -109,6 +109,8 @@ def test_docstring_examples(item):
                 "factors",
                 "outliers",
                 "few_labels",
+                "sequences",
+                "other_networks",
                 "time_series",
                 "identification",
                 "frozen",

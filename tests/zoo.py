@@ -19,6 +19,7 @@ from fastml import (
     mixture,
     naive_bayes,
     neighbors,
+    neural_network,
     semi_supervised,
     sysid,
     timeseries,
@@ -33,6 +34,7 @@ from fastml.gaussian_process import (
 )
 from fastml.kernels import RBF, DotProduct, Laplacian, Matern, OnColumns, Periodic, WhiteKernel
 from fastml.neural_network import (
+    LSTM,
     AvgPool1D,
     BatchNorm,
     CNNClassifier,
@@ -41,6 +43,7 @@ from fastml.neural_network import (
     Conv2D,
     Dense,
     Dropout,
+    Elman,
     GlobalAvgPool,
     MaxPool2D,
     MLPClassifier,
@@ -67,6 +70,7 @@ _REGRESSION_TREE = tree.DecisionTreeRegressor(max_depth=3, random_state=0)
 _FEW_LABELS = (_X, np.where(np.arange(45) < 12, _CODES, -1))
 _SIX_SCORES = _X[:, :2].repeat(3, axis=1) + 0.5 * _SIGNALS[:, 6:]
 _RESPONSE = lfilter([0, 1], [1, -0.6], _SIGNALS[:, 0] + _SIGNALS[:, 1]) + 0.1 * _SIGNALS[:, 2]
+_STEPS = _SIGNALS.reshape(45, 4, 3)
 _PLANT = (_SIGNALS[:, :2], _RESPONSE)
 _CODED = (np.column_stack([_X[:, 0], (3 * _X[:, 1]).astype(int) % 4]), _CODES)
 
@@ -93,6 +97,8 @@ FREEZABLE = {
     "mlp-regressor": (MLPRegressor(hidden_layer_sizes=5, **_BRIEF), *_PAIRS),
     "cnn": (CNNClassifier([*_LAYERS, Dense(5)], **_BRIEF), _BYTES, _CODES * 10),
     "cnn-regressor": (CNNRegressor([Conv1D(4, 3, 2), AvgPool1D(), GlobalAvgPool()], **_BRIEF), _SIGNALS, _VALUES[1]),
+    "mlp-genetic": (MLPRegressor(hidden_layer_sizes=3, solver="genetic", **_BRIEF), *_VALUES),
+    "negative-correlation": (ensemble.NegativeCorrelationRegressor(2, hidden_layer_sizes=(3, 2), **_BRIEF), *_PAIRS),
     "gp": (GaussianProcessRegressor(RBF([1.0] * 4) + WhiteKernel(), normalize_y=True), *_VALUES),
     "gp-composite": (GaussianProcessRegressor(_COMPOSITE, optimizer=None, normalize_y=True), *_PAIRS),
     "gp-sparse": (SparseGaussianProcessRegressor(inducing_points=9, random_state=0), *_VALUES),
@@ -173,6 +179,17 @@ CASES = FREEZABLE | {
     "spreading": (semi_supervised.LabelSpreading("knn"), *_FEW_LABELS),
     "laplacian-svc": (semi_supervised.LaplacianSVC(), *_FEW_LABELS),
     "laplacian-ridge": (semi_supervised.LaplacianRidge(), _VALUES[0], np.where(np.arange(45) < 12, _VALUES[1], np.nan)),
+    "rnn": (neural_network.RNNClassifier([LSTM(3), Dropout(0.1), Dense(4)], **_BRIEF), _STEPS, _THREE[1]),
+    "rnn-steps": (neural_network.RNNRegressor([Dense(2), Elman(3)], **_BRIEF), _STEPS, _STEPS[:, :, 0]),
+    "rbf": (neural_network.RBFNetworkClassifier(5, random_state=0), *_THREE),
+    "rbf-regressor": (neural_network.RBFNetworkRegressor(5, bp_iter=3, random_state=0), *_PAIRS),
+    "cascade": (neural_network.CascadeCorrelationClassifier(2, random_state=0), *_THREE),
+    "cascade-regressor": (neural_network.CascadeCorrelationRegressor(2, random_state=0), *_VALUES),
+    "som": (neural_network.SelfOrganizingMap((2, 3), random_state=0), _X, None),
+    "art": (neural_network.ART(), _X, None),
+    "fuzzy-art": (neural_network.FuzzyART(), _X, None),
+    "art1": (neural_network.ART1(), _SIGNALS > 0, None),
+    "hopfield": (neural_network.HopfieldNetwork(), _SIGNALS.T > 0, None),
     "arima": (timeseries.ARIMA((1, 1, 1), (0, 0, 1, 4)), np.where(np.arange(45) == 30, np.nan, _RESPONSE), None),
     "auto-arima": (timeseries.AutoARIMA((2, 0, 1)), _RESPONSE, None),
     "arx": (sysid.ARX(2, [1, 2], [0, 1]), *_PLANT),
@@ -185,7 +202,7 @@ CASES = FREEZABLE | {
 }
 
 
-READINGS = (*METHODS, "kneighbors", "transform", "simulate")
+READINGS = (*METHODS, "kneighbors", "transform", "simulate", "recall")
 
 
 def quietly_fitted(model, X, y):
@@ -198,7 +215,7 @@ def quietly_fitted(model, X, y):
 def fitted(name):
     """The model, and rows that are like those it was fitted on, but that lie on no boundary."""
     model, X, y = CASES[name]
-    if X.dtype == object:
+    if X.dtype in (object, bool):
         return quietly_fitted(model, X, y), X[:20]
     mixed = X[:20] // 2 + X[1:21] // 3 if X.dtype == np.uint8 else X[:20] * 0.6 + X[1:21] * 0.5
     return quietly_fitted(model, X, y), mixed

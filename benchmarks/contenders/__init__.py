@@ -9,6 +9,7 @@ from .gpflash import Gpflash, WideGpflash
 from .gpy import GPy
 from .gpytorch import GPyTorch
 from .jax import Jax
+from .minisom import Minisom
 from .onnx_runtime import OnnxRuntime, SerialOnnxRuntime
 from .pytorch import PyTorch
 from .scikit_learn import ScikitLearn
@@ -36,6 +37,7 @@ CONTENDERS = {
         WideGpflash("gpflash-wide", package="gpflash", distribution="gpflash"),
         GPy("gpy", package="GPy", distribution="GPy"),
         GPyTorch("gpytorch", package="gpytorch", distribution="gpytorch"),
+        Minisom("minisom", package="minisom", distribution="minisom"),
         Statsmodels("statsmodels", package="statsmodels", distribution="statsmodels"),
         Statsforecast("statsforecast", package="statsforecast", distribution="statsforecast"),
         Rustima("rustima", package="rustima", distribution="rustima"),

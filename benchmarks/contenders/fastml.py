@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from ..layers import Layer, MaxPool2D, ReLU
+from ..layers import Layer, MaxPool2D, Recurrent, ReLU
 from ..workload import Workload
 from .contender import Contender, Model, Trainer
 
@@ -18,7 +18,7 @@ class Fastml(Contender):
         return freeze(pipeline)
 
     def trainer(self, workload: Workload) -> Trainer:
-        if workload.is_convolutional:
+        if "layers" in workload.params:
             workload = replace(workload, params=workload.params | {"layers": self.translate(workload.params["layers"])})
         if workload.task == "fit-series":
             arima = self.estimator_class(workload.estimator)
@@ -36,7 +36,7 @@ class Fastml(Contender):
             if isinstance(layer, ReLU):
                 ours[-1] = replace(ours[-1], activation="relu")
             else:
-                activation = {} if isinstance(layer, MaxPool2D) else {"activation": "identity"}
+                activation = {} if isinstance(layer, MaxPool2D | Recurrent) else {"activation": "identity"}
                 ours.append(
                     self.estimator_class(f"neural_network.{type(layer).__name__}")(**asdict(layer), **activation)
                 )

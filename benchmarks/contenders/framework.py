@@ -19,10 +19,11 @@ class FittedNetwork:
 
 class Framework(Contender):
     starts_lazily = True
+    recurs = False
 
     def trainer(self, workload: Workload) -> Trainer:
-        if not workload.is_network:
-            raise NotEnteredError(f"{self.name} only races networks")
+        if not workload.is_network or (workload.is_recurrent and not self.recurs):
+            raise NotEnteredError(f"{self.name} does not race that")
 
         def fit(X: Matrix, y: np.ndarray) -> Model:
             network = Network.of(workload, y)

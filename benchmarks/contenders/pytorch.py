@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..datasets import Matrix
-from ..layers import BatchNorm, Conv2D, Dense, Layer, MaxPool2D, ReLU, Shape, output_shape, pooling_first
+from ..layers import LSTM, BatchNorm, Conv2D, Dense, Elman, Layer, MaxPool2D, ReLU, Shape, output_shape, pooling_first
 from ..network import PREDICTIONS, Network
 from .contender import Predictor
 from .framework import Framework
@@ -16,6 +16,8 @@ Tensor = Module = Any
 
 
 class PyTorch(Framework):
+    recurs = True
+
     def train(self, network: Network, X: Matrix, y: np.ndarray) -> Predictor:
         import torch
 
@@ -75,6 +77,9 @@ def _build(layer: Layer, shape: Shape) -> Module:
             return nn.MaxPool2d(size)
         case BatchNorm(momentum, epsilon):
             return nn.BatchNorm2d(shape[-1], epsilon, momentum)
+        case Elman(units) | LSTM(units):
+            kind = nn.LSTM if isinstance(layer, LSTM) else nn.RNN
+            return nn.Sequential(kind(shape[-1], units, batch_first=True), _last_step()())
         case ReLU():
             return nn.ReLU(inplace=True)
 
@@ -99,6 +104,18 @@ def _flattening() -> type:
             return images.permute(0, 2, 3, 1).flatten(1)
 
     return FlattenChannelsLast
+
+
+@cache
+def _last_step() -> type:
+    from torch import nn
+
+    class LastStep(nn.Module):
+        def forward(self, results: tuple[Tensor, Any]) -> Tensor:
+            state = results[1]
+            return (state[0] if isinstance(state, tuple) else state)[-1]
+
+    return LastStep
 
 
 def _channels_second(batch: Tensor) -> Tensor:

@@ -41,6 +41,23 @@ def _stripes(n_rows: int) -> Rows:
     return waves[..., None] * colours + rng.uniform(0.3, 0.7, (n_rows, 32, 32, 3)), y
 
 
+def _tones(n_rows: int) -> Rows:
+    """100 steps of three noisy waves, in four classes by their pitch."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(4, size=n_rows)
+    angles = rng.normal(0.3 + 0.2 * y, 0.05)[:, None, None] * np.arange(100)[:, None] + rng.uniform(
+        0, 7, (n_rows, 1, 1)
+    )
+    return np.sin(angles + np.arange(3)) + 0.5 * rng.standard_normal((n_rows, 100, 3)), y
+
+
+def _bits(n_rows: int) -> Rows:
+    """Noisy copies of 60 patterns of 400 bits. Each run of 60 rows has them all."""
+    rng = np.random.default_rng(0)
+    y = np.arange(n_rows) % 60
+    return 1.0 * ((rng.random((60, 400)) < 0.5)[y] ^ (rng.random((n_rows, 400)) < 0.03)), y
+
+
 def _overlapping(n_rows: int) -> Rows:
     """Two noisy classes, so that many rows become support vectors."""
     X, y = make_classification(n_rows, 40, n_informative=15, n_clusters_per_class=4, flip_y=0.1, random_state=0)
@@ -109,6 +126,8 @@ SOURCES: dict[str, Callable[[int], Rows]] = {
     "digits": _digits,
     "digit-images": _digit_images,
     "stripes": _stripes,
+    "tones": _tones,
+    "bits": _bits,
     "overlapping": _overlapping,
     "clusters": partial(_clusters, n_classes=2),
     "clusters-four": partial(_clusters, n_classes=4),

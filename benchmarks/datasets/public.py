@@ -102,6 +102,12 @@ def _fashion_images() -> Rows:
     return X.reshape(-1, 28, 28, 1), y
 
 
+def _fashion_rows() -> Rows:
+    """A row of pixels at each step."""
+    X, y = _fashion()
+    return X.reshape(-1, 28, 28), y
+
+
 SOURCES: dict[str, Callable[[], Rows]] = {
     "letter": _letter,
     "adult": _adult,
@@ -109,4 +115,5 @@ SOURCES: dict[str, Callable[[], Rows]] = {
     "bio": _bio,
     "fashion": _fashion,
     "fashion-images": _fashion_images,
+    "fashion-rows": _fashion_rows,
 }

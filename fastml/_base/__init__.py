@@ -5,7 +5,16 @@ from fastml._base._callbacks import Watchers
 from fastml._base._described import Answers, Described
 from fastml._base._docs import sharing_docs
 from fastml._base._estimator import Estimator, as_configured_csr, make_read_only, warn_caller, warn_of_shortfall
-from fastml._base._input import check_features, check_length, check_targets, encode_labels, find_labels, labels_among
+from fastml._base._input import (
+    check_features,
+    check_length,
+    check_targets,
+    dense_features,
+    draw_seed,
+    encode_labels,
+    find_labels,
+    labels_among,
+)
 from fastml._base._kernel_bases import KERNEL_DOCS, KernelBases
 from fastml._base._linear import (
     GivesChances,
@@ -36,6 +45,8 @@ __all__ = [
     "check_features",
     "check_length",
     "check_targets",
+    "dense_features",
+    "draw_seed",
     "encode_labels",
     "find_labels",
     "float_type",

@@ -1,17 +1,19 @@
 """X and y as people have them. Plain arrays skip scikit-learn's validation, which costs more than a small job."""
 
+import math
 from typing import Any, cast
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_array, column_or_1d
+from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from fastml._memory import require_memory
 from fastml._samples import check_finite
-from fastml._types import Data, Floats, Indices, Matrix
+from fastml._types import Data, Floats, Indices, Matrix, Seed
 
 _PLAIN_TYPES = (np.ndarray, np.memmap, sp.csr_array, sp.csr_matrix)
 
@@ -41,6 +43,20 @@ def check_features(estimator: BaseEstimator, X: Data, *, reset: bool = False) ->
     if matrix.dtype.kind not in "fiub":
         raise ValueError(f"X has dtype {matrix.dtype}, but it must hold real numbers.")
     return matrix
+
+
+def dense_features(estimator: BaseEstimator, X: Data, *, reset: bool = False) -> NDArray[Any]:
+    """`check_features`, with a sparse X filled in."""
+    matrix = check_features(estimator, X, reset=reset)
+    if isinstance(matrix, np.ndarray):
+        return matrix
+    require_memory(matrix.dtype.itemsize * math.prod(matrix.shape), "A dense copy of X", "Use TruncatedSVD first.")
+    return matrix.toarray()
+
+
+def draw_seed(random_state: Seed) -> int:
+    """An integer needs no RandomState, which takes longer to make than a small fit."""
+    return int(random_state if isinstance(random_state, int) else check_random_state(random_state).randint(2**31))
 
 
 def _check_given(estimator: BaseEstimator, y: Data) -> None:

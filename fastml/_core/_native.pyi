@@ -15,6 +15,10 @@ from fastml.frozen._steps import Step
 from fastml.linear_model._descent import Quadratic, Stopping
 from fastml.linear_model._epochs import Settings as OnlineSettings
 from fastml.linear_model._log_loss import Point
+from fastml.neural_network._escapes import Search
+from fastml.neural_network._hopfield import Cooling
+from fastml.neural_network._map import Schedule
+from fastml.neural_network._resonance import Resonance
 from fastml.ops._smo import Settings
 from fastml.svm._linear import LinearSettings
 from fastml.timeseries._orders import Orders
@@ -364,3 +368,34 @@ class Lags:
     def learn(
         self, state: Floats, order: int, forgetting: float, filters: bool, keeps_history: bool
     ) -> tuple[Floats, Floats | None]: ...
+
+def search_weights(
+    job: Job,
+    layers: list[LayerSpec],
+    examples: Examples,
+    targets: Floats,
+    weights: Floats,
+    settings: Search,
+    genome: Floats,
+) -> Floats: ...
+def map_radius(schedule: Schedule, done: float) -> float: ...
+def train_map(
+    job: Job,
+    X: Rows,
+    weights: Floats,
+    places: Floats,
+    centre: Floats,
+    scale: float,
+    schedule: Schedule,
+    seed: int,
+    passes: int,
+) -> int: ...
+def learn_categories(
+    job: Job, X: Rows, rule: Resonance, prototypes: Floats, counts: Floats, count: int
+) -> tuple[Indices, int, float]: ...
+def find_categories(job: Job, X: Rows, rule: Resonance, prototypes: Floats) -> Indices: ...
+def settle_states(job: Job, weights: Floats, states: Floats, fields: Floats, cooling: Cooling) -> int: ...
+def extend_cascade(job: Job, values: Floats, weights: Floats, first: int) -> None: ...
+def train_candidates(
+    job: Job, values: Floats, errors: Floats, weights: Floats, epochs: int, decay: float
+) -> Floats: ...

@@ -3,7 +3,7 @@ from cpython.buffer cimport PyBUF_WRITABLE
 
 cdef extern from "network/network.h" nogil:
     ctypedef enum fm_layer_kind:
-        pass
+        FM_STEPWISE
 
     ctypedef enum fm_activation:
         FM_LOGISTIC, FM_SOFTMAX
@@ -101,7 +101,26 @@ cdef extern from "network/network.h" nogil:
         fm_status (*train)(fm_context *, fm_trainer *, const fm_epoch *, fm_epoch_report *) noexcept nogil
         fm_status (*evaluate)(fm_context *, fm_trainer *, fm_epoch_report *) noexcept nogil
 
+    ctypedef enum fm_parent_selection:
+        pass
+
+    ctypedef struct fm_weight_search:
+        const fm_layer_spec *layers
+        int64_t count
+        fm_selection inputs
+        const double *targets
+        const double *weights
+        int64_t max_rounds, population
+        fm_parent_selection selection
+        double crossover_rate, mutation_rate, mutation_scale, temperature, enough
+        uint64_t seed
+        double *genome
+        double *curve
+        int64_t rounds
+
     const fm_engine fm_engine_f32, fm_engine_f64
+    fm_status fm_search_weights(fm_context *, fm_weight_search *)
+    bint fm_has_time_axis(fm_layer_kind)
     int64_t fm_shape_size(fm_shape shape)
 
 
@@ -125,6 +144,33 @@ cdef fm_axis axis_of(axis) except *:
 cdef fm_layer_spec spec_of(layer) except *:
     kind, output, activation, down, across, rate, epsilon = layer
     return fm_layer_spec(kind, shape_of(output), activation, axis_of(down), axis_of(across), rate, epsilon, True, True)
+
+
+cdef bytearray specs_of(layers):
+    cdef bytearray memory = bytearray(len(layers) * sizeof(fm_layer_spec))
+    cdef int64_t i
+    for i in range(len(layers)):
+        (<fm_layer_spec *><char *>memory)[i] = spec_of(layers[i])
+    return memory
+
+
+def search_weights(Job job not None, layers, examples, targets not None, weights not None, settings, genome not None):
+    """Changes the genome, which the caller has sized for the layers, and returns the curve."""
+    cdef Matrix matrix = Matrix(examples.X)
+    cdef bytearray specs = specs_of(layers)
+    cdef fm_weight_search search
+    search.layers, search.count = <fm_layer_spec *><char *>specs, len(layers)
+    search.inputs = select_rows(matrix, examples.rows, examples.scale)
+    search.targets = grid_of(targets, search.inputs.count, search.layers[search.count - 1].output.channels)
+    search.weights, search.genome = vector_of(weights, search.inputs.count), <double *>address(genome)
+    search.max_rounds, search.population, search.selection, search.crossover_rate = settings[:4]
+    search.mutation_rate, search.mutation_scale, search.temperature, search.enough, search.seed = settings[4:]
+    curve = empty(search.max_rounds)
+    search.curve = <double *>address(curve)
+    with nogil:
+        status = fm_search_weights(job.open(), &search)
+    job.close(status)
+    return curve[:search.rounds]
 
 
 def apply_layer(int direction, layer, shape, out, n_jobs, inputs=None, weights=None, deltas=None):
@@ -162,6 +208,7 @@ cdef class Network:
     cdef list forms  # the shape and dtype of each weight matrix, and then of its biases
     cdef list weighted_layers
     cdef int64_t inputs, hidden, outputs
+    cdef int64_t step_size  # of the input, if there is an output for each step
     cdef fm_activation output_activation
     cdef double row_work
 
@@ -170,10 +217,8 @@ cdef class Network:
         self.engine = &fm_engine_f32 if single else &fm_engine_f64
         self.dtype, self.inputs = float32 if single else float64, fm_shape_size(shape_of(input_shape))
         cdef int64_t count = len(layers), i
-        cdef bytearray memory = bytearray(count * sizeof(fm_layer_spec))
+        cdef bytearray memory = specs_of(layers)
         cdef fm_layer_spec *specs = <fm_layer_spec *><char *>memory
-        for i in range(count):
-            specs[i] = spec_of(layers[i])
         cdef int64_t batch_size = training.batch_size if training else 0
         self.network = self.engine.new_network(specs, count, shape_of(input_shape), batch_size)
         if not self.network:
@@ -185,6 +230,10 @@ cdef class Network:
             self.hidden, self.outputs = self.outputs, fm_shape_size(specs[i].output)
             shape = self.engine.shape(self.network, i)
             self.row_work += <double>(shape.rows + 1) * self.outputs
+            if fm_has_time_axis(specs[i].kind):
+                self.outputs = specs[i].output.channels
+                self.row_work += <double>shape.rows * shape.columns * input_shape[1]
+            self.step_size = input_shape[2] if specs[i].kind == FM_STEPWISE else 0
             if shape.columns:
                 self.forms += [((shape.rows, shape.columns), self.dtype), ((shape.columns,), self.dtype)]
                 self.weighted_layers.append(i)
@@ -243,10 +292,11 @@ cdef class Network:
         cdef Matrix matrix = self.view_inputs(X)
         cdef fm_selection inputs = select_rows(matrix, rows, scale)
         cdef Job job = Job.__new__(Job, n_jobs)
+        cdef int64_t count = X.size // self.step_size if self.step_size else inputs.count
         if readout == FM_WINNER:
-            result = empty(inputs.count, int64)
+            result = empty(count, int64)
         else:
-            result = empty((inputs.count, self.width_of(readout)), int64 if gives_integers(readout) else self.dtype)
+            result = empty((count, self.width_of(readout)), int64 if gives_integers(readout) else self.dtype)
 
         cdef Py_buffer out
         cdef fm_status status
@@ -281,7 +331,8 @@ cdef class Trainer(Network):
         else:
             targets = Matrix(examples.y)
             view.targets = &targets.view
-            sound &= examples.y.shape == (matrix.view.rows, self.outputs) and self.output_activation != FM_SOFTMAX
+            fits = examples.y.shape[1] == self.outputs and self.output_activation != FM_SOFTMAX
+            sound &= examples.y.shape[0] == matrix.view.rows and (fits or self.step_size > 0)
         if examples.weights is not None:
             weights = examples.weights
             view.weights, sound = &weights[0], sound and weights.shape[0] == matrix.view.rows

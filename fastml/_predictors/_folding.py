@@ -4,7 +4,7 @@ import numpy as np
 
 from fastml._engine import ACTIVATIONS, CHANNELWISE, Arrays, LayerKind, LayerSpec
 
-_WEIGHTED = (LayerKind.DENSE, LayerKind.CONVOLUTION, *CHANNELWISE)
+_WEIGHTED = (LayerKind.DENSE, LayerKind.CONVOLUTION, *CHANNELWISE, LayerKind.ELMAN, LayerKind.LSTM, LayerKind.STEPWISE)
 
 
 def fold_scalings(layers: list[LayerSpec], parameters: Arrays) -> tuple[list[LayerSpec], Arrays]:

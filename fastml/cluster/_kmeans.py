@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils import Tags, check_array, check_random_state
 
-from fastml._base import Estimator, TakesSparse, check_features, float_type, warn_of_shortfall
+from fastml._base import Estimator, TakesSparse, check_features, draw_seed, float_type, warn_of_shortfall
 from fastml._core import native
 from fastml._moments import group_moments
 from fastml._parameters import (
@@ -46,11 +46,6 @@ def _near_zero(job: native.Job, X: Any) -> tuple[Any, Floats]:
     return X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(origin[None]) if origin.any() else X, origin
 
 
-def _draw_seed(random_state: Seed) -> int:
-    """An integer needs no RandomState, which takes longer to make than a small fit."""
-    return int(random_state if isinstance(random_state, int) else check_random_state(random_state).randint(2**31))
-
-
 def kmeans_plusplus(
     X: Data,
     n_clusters: int,
@@ -74,7 +69,7 @@ def kmeans_plusplus(
     _check_count(X.shape[0], n_clusters)
     job = native.Job(n_jobs)
     cloud = native.Cloud(job, _near_zero(job, X)[0], n_clusters, check_sample_weight(sample_weight, X.shape[0]))
-    rows = cloud.seed(_draw_seed(random_state))
+    rows = cloud.seed(draw_seed(random_state))
     return densified(X[rows]), rows
 
 
@@ -167,7 +162,7 @@ class KMeans(TakesSparse, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
     def _starts(self, cloud: native.Cloud, X: Matrix, weights: Floats) -> Any:
         count, init = self.n_clusters, self.init
         if isinstance(init, str) and init == "k-means++":
-            seed = _draw_seed(self.random_state) << 32
+            seed = draw_seed(self.random_state) << 32
             return (
                 densified(X[cloud.seed(seed + start)])
                 for start in range(1 if isinstance(self.n_init, str) else self.n_init)

@@ -8,6 +8,7 @@ from fastml.ensemble._forests import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from fastml.ensemble._negative import NegativeCorrelationRegressor
 from fastml.ensemble._out_of_bag import OutOfBagClassifier, OutOfBagRegressor
 from fastml.ensemble._perturbed import FlippedLabels, RandomParameters, SmearedOutputs
 from fastml.ensemble._stacking import MultiResponseLinearClassifier, WeightedAverageRegressor
@@ -23,6 +24,7 @@ __all__ = [
     "FlippedLabels",
     "MajorityVoteClassifier",
     "MultiResponseLinearClassifier",
+    "NegativeCorrelationRegressor",
     "OutOfBagClassifier",
     "OutOfBagRegressor",
     "RandomForestClassifier",

@@ -65,7 +65,7 @@ def _weight_shapes(layers: list[LayerSpec], image: Shape) -> Iterator[tuple[int,
             sound = not flat and _is_window_on(image, layer)
             rows = 0 if kind in _POOLS else layer.down.size * layer.across.size * image.channels
         else:
-            sound, rows = layer.output == image and kind != LayerKind.PATCHES, int(kind in CHANNELWISE)
+            sound, rows = layer.output == image and kind < LayerKind.PATCHES, int(kind in CHANNELWISE)
         activations = ACTIVATIONS if layer is layers[-1] else HIDDEN_ACTIVATIONS
         require(sound and min(*image, channels) > 0 and 0 <= layer.activation < len(activations), "layers")
         yield from [(rows, channels), (channels,)] if rows else []

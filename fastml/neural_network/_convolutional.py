@@ -37,12 +37,16 @@ from fastml._windows import MARGIN
 from fastml.frozen._network import FrozenNetwork
 from fastml.neural_network._architecture import Architecture, as_image, default_layers
 from fastml.neural_network._import import with_channels_last
-from fastml.neural_network._layers import Dense, Dropout, Layer
+from fastml.neural_network._layers import LSTM, Dense, Dropout, Elman, Layer
 from fastml.neural_network._network import COPIES_OF_THE_WEIGHTS, NetworkEstimator
 from fastml.neural_network._options import TRAINING_RULES
 
 RULES = TRAINING_RULES | {
-    "layers": NONE | Rule("a list of layers", lambda layers: is_list_of(lambda each: isinstance(each, Layer), layers)),
+    "layers": NONE
+    | Rule(
+        "a list of layers, none of them recurrent",
+        lambda layers: is_list_of(lambda each: isinstance(each, Layer) and not isinstance(each, (Elman, LSTM)), layers),
+    ),
     "input_shape": NONE
     | Rule("one to three sizes", lambda shape: is_list_of(AT_LEAST_ONE.allows, shape) and 1 <= len(shape) <= 3),
     "random_shift": MARGIN,
@@ -159,7 +163,7 @@ class Convolutional(NetworkEstimator):
                 layers.insert(place, Dropout(dropout))
         return Architecture(layers, self.input_shape_, self.n_outputs_, self.out_activation_)
 
-    def _plan_layers(self, resuming: bool) -> tuple[list[LayerSpec], Shape]:
+    def _plan_layers(self, X: Matrix, resuming: bool) -> tuple[list[LayerSpec], Shape]:
         def weight_shapes() -> list[tuple[int, ...]]:
             return [weights.shape for weights in self._architecture().weights]
 

@@ -2,7 +2,6 @@
 
 import math
 
-from fastml._base import warn_of_shortfall
 from fastml._core import native
 from fastml._engine import Arrays, Vector, divergence_error
 from fastml.neural_network._divergence import blew_up
@@ -22,7 +21,7 @@ class Descent:
         self._options, self._trainer = options, trainer = lesson.options, lesson.trainer
         self._epochs = 1 if incremental else options.max_iter
         # As in scikit-learn, its own schedules are for SGD alone.
-        scheduled = options.solver == "sgd" or options.learning_rate == "cosine"
+        scheduled = options._descent == "sgd" or options.learning_rate == "cosine"
         self._schedule = options.learning_rate if scheduled else "constant"
         self._moment_names = [name for name in (Vector.FIRST_MOMENTS, Vector.SECOND_MOMENTS) if trainer.has(name)]
         self._losses: list[float] = []
@@ -48,9 +47,7 @@ class Descent:
             diverged = True
         if diverged:
             raise divergence_error("learning_rate_init", self._options.learning_rate_init, self._lesson.examples.X)
-        if shortfall:
-            self._warn(shortfall)
-        return outcome
+        return outcome._replace(shortfall=shortfall and self._describe(shortfall))
 
     def _run_epochs(self) -> str | None:
         """Returns the name of the limit that cut them short, if one did."""
@@ -144,13 +141,13 @@ class Descent:
         }
         return Outcome(parameters, record)
 
-    def _warn(self, limit: str) -> None:
+    def _describe(self, limit: str) -> str:
         curve, name = (self._scores, "validation score") if self._options.early_stopping else (self._losses, "loss")
         change = f", and the last epoch changed it by {abs(curve[-1] - curve[-2]):.2g}" if len(curve) > 1 else ""
         reached = (
             f"Maximum iterations ({self._epochs})" if limit == "max_iter" else f"max_time ({self._options.max_time})"
         )
-        warn_of_shortfall(
+        return (
             f"Stochastic Optimizer: {reached} reached before convergence. The {name} is {curve[-1]:.4g}{change}; "
             f"tol is {self._options.tol:g}. Raise {limit} to go on."
         )

@@ -16,6 +16,50 @@ with_shared_docs = sharing_docs(
             Each layer's weights and biases. The arrays are read-only, but a list or an item can be replaced.
         n_layers_ : int
             Counting the input and the output.
+        search_curve_ : list of float
+            With "annealing" or "genetic", half the least mean squared error after each round.
+        """,
+    escapes="""
+        n_init : int, default=1
+            It trains from so many starts, and keeps the least loss, or with `early_stopping` the best score.
+        pretraining : {"supervised", "autoencoder"}, optional
+            Before the whole network is trained, each hidden layer in turn learns to predict y, or its own input.
+        pretraining_iter : int, default=20
+            Epochs of Adam for each of those layers.
+        fine_tune : {"adam", "adamw", "sgd", "lbfgs"}, optional
+            A perceptron's `solver` may also be "annealing" or "genetic". Those search for the least squared error, with
+            no gradient and no penalty, until half its mean is under `tol`. This solver then goes on from the result.
+        generations : int, optional
+            The most generations, or temperatures. By default, `max_iter`.
+        population_size : int, default=50
+        selection : {"tournament", "roulette", "rank"}, default="tournament"
+            A parent is the best of three, or is drawn by its fitness, which is the inverse of its summed squared error,
+            or by its rank. The best network always survives.
+        crossover_rate : float, default=0.7
+            The share of children that take each gene, which is a neuron's incoming weights, from either of two parents.
+        mutation_rate, mutation_scale : float, default=0.2 and 1.0
+            The chance that a gene moves, and about how far at most. Annealing moves one gene at a time.
+        temperature : float, default=0.02
+            Annealing at first often accepts a move that raises the error by this share. It cools to a thousandth.
+        """,
+    sequences="""
+        X is (n_samples, steps, features), or a list of arrays of shape (steps, features) whose lengths may differ. One
+        feature needs no last axis. It computes in float32 if that holds X's dtype, and otherwise in float64.
+        """,
+    recurrent="""
+        layers : list of Elman, LSTM, Dense and Dropout, optional
+            The hidden layers; by default `[LSTM(32)]`. The output layer is implied.
+        per_step : bool or "auto", default="auto"
+            Whether y has a target for each step. "auto" says so if its second axis has the sequences' lengths. A
+            sequence's loss is then the mean of its steps'.
+        dropout : float, default=0.0
+            Adds `Dropout` after each layer.
+        """,
+    recurrent_attributes="""
+        coefs_, intercepts_ : list of ndarray
+            A recurrent layer's matrix has the inputs' rows and then its own units'. An LSTM's columns are the input,
+            forget, candidate and output gates, as in PyTorch.
+        layers_, per_step_
         """,
     images="""
         X is (n_samples, height, width, channels) or (n_samples, height, width). With 1-D layers it is
@@ -67,10 +111,10 @@ with_shared_docs = sharing_docs(
         penalize_biases : bool, default=False
             Whether `alpha` and `weight_decay` apply to the biases too.
         batch_size : int, "auto" or "full", default="auto"
-            The rows in a step. "auto" is 200 for a perceptron, and 32 for a convolutional network. 1 is standard
+            The rows in a step. "auto" is 200 for a perceptron, and 32 for other networks. 1 is standard
             back-propagation, and "full" is accumulated.
-        learning_rate_init : float, default=0.001
-            The learning rate at the start of the schedule.
+        learning_rate_init : float
+            The learning rate at the start of the schedule. By default 0.001, or for a recurrent network 0.003.
         learning_rate : {"constant", "cosine", "invscaling", "adaptive"}, default="constant"
             "cosine" falls to zero, step by step, over each `cosine_period`. The last two are for "sgd" alone:
             "invscaling" divides the rate by (rows seen + 1) ** `power_t`, and "adaptive" divides it by 5 where training
@@ -86,12 +130,13 @@ with_shared_docs = sharing_docs(
         beta_1, beta_2, epsilon : float, default=0.9, 0.999, 1e-8
             Adam's rates of decay for its two moments, and the term that it adds to the second's root.
         max_grad_norm : float, optional
-            A batch's gradient is scaled down to this norm if it is longer.
+            A batch's gradient is scaled down to this norm if it is longer. A recurrent network's default is "auto",
+            which is 1 unless the solver is "lbfgs".
         shuffle : bool, default=True
             Whether each epoch takes the rows in a new order.
         max_iter : int
-            The most epochs, or iterations of "lbfgs", in one call. By default, 200 for a perceptron, and 30 for a
-            convolutional network.
+            The most epochs, or iterations of "lbfgs", in one call. By default, 200 for a perceptron, 30 for a
+            convolutional network and 100 for a recurrent one.
         tol, n_iter_no_change : float and int, default=1e-4 and 10
             Training stops after more than `n_iter_no_change` epochs in a row that improve on the best loss by less than
             `tol`. "lbfgs" stops when no entry of its gradient exceeds `tol`.

@@ -1,4 +1,4 @@
-"""Descriptions of a convolutional network's layers. They are immutable, and hold no weights."""
+"""Descriptions of a network's layers. They are immutable, and hold no weights."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -250,6 +250,38 @@ class Dense(Layer):
         return [dense_spec(self.units, self.activation)]
 
 
+@dataclass(frozen=True, repr=False)
+class Elman(Layer):
+    """A recurrent layer: h[t] = activation(x[t] W + h[t - 1] U + b), from h = 0.
+
+    Parameters
+    ----------
+    units : int
+    activation : {"tanh", "relu", "logistic", "identity"}, default="tanh"
+    """
+
+    units: int
+    activation: str = "tanh"
+
+    def _specs(self, image: Shape) -> list[LayerSpec]:
+        return [dense_spec(self.units, self.activation)._replace(kind=LayerKind.ELMAN)]
+
+
+@dataclass(frozen=True, repr=False)
+class LSTM(Layer):
+    """Long short-term memory, with input, forget and output gates.
+
+    Parameters
+    ----------
+    units : int
+    """
+
+    units: int
+
+    def _specs(self, image: Shape) -> list[LayerSpec]:
+        return [dense_spec(self.units, "identity")._replace(kind=LayerKind.LSTM)]
+
+
 # They pickle under their package, so that this file can move.
 for _layer in (
     Conv1D,
@@ -263,5 +295,7 @@ for _layer in (
     BatchNorm,
     Dropout,
     Dense,
+    Elman,
+    LSTM,
 ):
     _layer.__module__ = __package__

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
-from fastml._base import warn_of_shortfall
 from fastml._blas import serial_blas
 from fastml._core import native
 from fastml._engine import Vector
@@ -77,8 +76,9 @@ def run_lbfgs(lesson: Lesson) -> Outcome:
             "max_time": lesson.job.out_of_time(),
         }
         limit = next((name for name, reached in limits.items() if reached), None)
-        warn_of_shortfall(
+        message = (
             f"lbfgs failed to converge after {iterations} iterations: its gradient is {np.abs(found.jac).max():.2g}, "
             f"and tol is {options.tol:g}. {f'Raise {limit}, or scale' if limit else 'Scale'} the features to about 1."
         )
+        return outcome._replace(shortfall=message)
     return outcome

@@ -12,6 +12,7 @@ from fastml.neural_network._options import TrainingOptions
 class Outcome(NamedTuple):
     parameters: Arrays
     record: dict[str, Any]  # the other fitted attributes, with the curves of this call alone
+    shortfall: str | None = None  # the warning to give if it is kept
 
 
 class Lesson(NamedTuple):

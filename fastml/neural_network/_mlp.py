@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from fastml._core import native
 from fastml._engine import (
     ACTIVATIONS,
     HIDDEN_ACTIVATIONS,
@@ -22,8 +23,10 @@ from fastml._engine import (
 from fastml._memory import require_memory
 from fastml._parameters import AT_LEAST_ONE, Rule, one_of
 from fastml._predictors import NetworkPredictor
-from fastml._types import ClassWeight, Seed
+from fastml._types import ClassWeight, Matrix, Seed
 from fastml.neural_network._docs import with_shared_docs
+from fastml.neural_network._escapes import ESCAPE_RULES, SEARCHES, Escapes, pretrain, search
+from fastml.neural_network._lesson import Outcome
 from fastml.neural_network._network import COPIES_OF_THE_WEIGHTS, NetworkEstimator
 from fastml.neural_network._options import TRAINING_RULES
 from fastml.neural_network._tasks import CLASSIFIER_RULES, REGRESSOR_RULES, NetworkClassifier, NetworkRegressor
@@ -32,20 +35,24 @@ _SIZES = Rule(
     "a sequence of such integers",
     lambda sizes: np.iterable(sizes) and hasattr(sizes, "__len__") and all(map(AT_LEAST_ONE.allows, sizes)),
 )
-_RULES = TRAINING_RULES | {
-    "hidden_layer_sizes": AT_LEAST_ONE | _SIZES,
-    "activation": one_of(*HIDDEN_ACTIVATIONS),
-}
+_RULES = (
+    TRAINING_RULES
+    | ESCAPE_RULES
+    | {
+        "hidden_layer_sizes": AT_LEAST_ONE | _SIZES,
+        "activation": one_of(*HIDDEN_ACTIVATIONS),
+    }
+)
 
 
-class _Perceptron(NetworkEstimator):
+class _Perceptron(NetworkEstimator, Escapes):
     hidden_layer_sizes: int | Sequence[int]
     activation: str
 
     def _widths(self) -> list[int]:
         return [self.n_features_in_, *map(int, np.ravel(self.hidden_layer_sizes)), self.n_outputs_]
 
-    def _plan_layers(self, resuming: bool) -> tuple[list[LayerSpec], Shape]:
+    def _plan_layers(self, X: Matrix, resuming: bool) -> tuple[list[LayerSpec], Shape]:
         widths = self._widths()
         if resuming and (fitted := [len(biases) for biases in self._parameters()[1:-1:2]]) != widths[1:-1]:
             raise ValueError(
@@ -65,6 +72,22 @@ class _Perceptron(NetworkEstimator):
             bound = math.sqrt((2 if self.activation == "logistic" else 6) / sum(shape))
             parameters += [random.uniform(-bound, bound, size).astype(dtype, copy=False) for size in (shape, shape[1])]
         return parameters
+
+    def _prepare(
+        self, job: native.Job, layers: list[LayerSpec], examples: Examples, start: Arrays, seed: int, resuming: bool
+    ) -> Outcome:
+        if self.pretraining and not resuming:
+            start = pretrain(job.quietly(), self, layers, examples, start, seed)
+        if self.solver not in SEARCHES:
+            return Outcome(start, {})
+        found, curve = search(job.quietly() if self.fine_tune else job, self, layers, examples, start, seed)
+        losses = (self._loss_scale() * curve).tolist()
+        alone = (
+            {}
+            if self.fine_tune
+            else {"loss_curve_": list(losses), "loss_": losses[-1], "n_iter_": len(losses), "t_": 0}
+        )
+        return Outcome(found, {"search_curve_": losses} | alone)
 
     def _parameters(self) -> Arrays:
         return interleave(self.coefs_, self.intercepts_)
@@ -94,6 +117,7 @@ class MLPClassifier(NetworkClassifier, _Perceptron):
     %(perceptron)s
     %(classes)s
     %(training)s
+    %(escapes)s
 
     Attributes
     ----------
@@ -144,6 +168,17 @@ class MLPClassifier(NetworkClassifier, _Perceptron):
         penalize_biases: bool = False,
         max_grad_norm: float | None = None,
         cosine_period: int | None = None,
+        n_init: int = 1,
+        pretraining: str | None = None,
+        pretraining_iter: int = 20,
+        fine_tune: str | None = None,
+        generations: int | None = None,
+        population_size: int = 50,
+        selection: str = "tournament",
+        crossover_rate: float = 0.7,
+        mutation_rate: float = 0.2,
+        mutation_scale: float = 1.0,
+        temperature: float = 0.02,
         n_jobs: int | None = None,
         max_time: float | None = None,
     ) -> None:
@@ -161,6 +196,7 @@ class MLPRegressor(NetworkRegressor, _Perceptron):
     %(regression)s
     %(perceptron)s
     %(training)s
+    %(escapes)s
 
     Attributes
     ----------
@@ -208,6 +244,17 @@ class MLPRegressor(NetworkRegressor, _Perceptron):
         penalize_biases: bool = False,
         max_grad_norm: float | None = None,
         cosine_period: int | None = None,
+        n_init: int = 1,
+        pretraining: str | None = None,
+        pretraining_iter: int = 20,
+        fine_tune: str | None = None,
+        generations: int | None = None,
+        population_size: int = 50,
+        selection: str = "tournament",
+        crossover_rate: float = 0.7,
+        mutation_rate: float = 0.2,
+        mutation_scale: float = 1.0,
+        temperature: float = 0.02,
         n_jobs: int | None = None,
         max_time: float | None = None,
     ) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from operator import add, iadd, is_
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -11,7 +12,7 @@ from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Trans
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags, check_random_state
 
-from fastml._base import Estimator, Watchers, check_features
+from fastml._base import Estimator, Watchers, check_features, warn_of_shortfall
 from fastml._core import native
 from fastml._engine import Arrays, Examples, LayerSpec, Readout, Reals, Shape, Training, as_targets, precision_of
 from fastml._parameters import Rule, check_parameters
@@ -113,12 +114,25 @@ class NetworkEstimator(
     def _adapt(self, training: Training) -> Training:
         return training
 
-    def _plan_layers(self, resuming: bool) -> tuple[list[LayerSpec], Shape]:
+    def _plan_layers(self, X: Matrix, resuming: bool) -> tuple[list[LayerSpec], Shape]:
         """The layers to train, and their input. It also stores whatever `_build_predictor` needs beside the weights."""
         raise NotImplementedError
 
     def _initial_parameters(self, random: np.random.RandomState, examples: Examples) -> Arrays:
         raise NotImplementedError
+
+    def _prepare(
+        self, job: native.Job, layers: list[LayerSpec], examples: Examples, start: Arrays, seed: int, resuming: bool
+    ) -> Outcome:
+        """Whatever comes before descent."""
+        return Outcome(start, {})
+
+    def _read_targets(self, X: Matrix, y: Data, read: Callable[[Data, int], Matrix]) -> Matrix:
+        """`read` is the task's, for so many rows."""
+        return read(y, X.shape[0])
+
+    def _validation(self, examples: Examples, classifies: bool) -> Validation:
+        return Validation(examples, classifies)
 
     def _parameters(self) -> Arrays:
         """The weight lists, checked and in the engine's form."""
@@ -203,14 +217,18 @@ class NetworkEstimator(
         return len(self.coefs_[-1])
 
     def _is_stochastic(self) -> bool:
-        if self.solver == "lbfgs":
-            raise AttributeError("partial_fit is only available for stochastic optimizers. lbfgs is not stochastic.")
+        if self.solver not in ("adam", "adamw", "sgd"):
+            raise AttributeError(
+                f"partial_fit is only available for stochastic optimizers. {self.solver} is not stochastic."
+            )
         return True
 
     @with_callbacks  # type: ignore[untyped-decorator]
     def _train(self, call: Call) -> None:
-        check_parameters(type(self).__name__, {"max_iter": self._rules["max_iter"]}, vars(self))
-        watchers = Watchers(self, 1 if call.incremental else self.max_iter, *call.training)
+        check_parameters(
+            type(self).__name__, dict.fromkeys(("max_iter", "n_init"), self._rules["max_iter"]), vars(self)
+        )
+        watchers = Watchers(self, self.n_init * (1 if call.incremental else self.max_iter), *call.training)
         self._run_fit(call, watchers)
         watchers.end_fit()
 
@@ -219,13 +237,13 @@ class NetworkEstimator(
         self._refuse_what_cannot_be_honoured(call)
         resuming = hasattr(self, "coefs_") and (self.warm_start or call.incremental)
         if not resuming:
-            for name in [name for name in vars(self) if name.endswith("_") or name == "_progress"]:
+            for name in [name for name in vars(self) if name.endswith("_") or name in ("_progress", "_has_unit_axis")]:
                 del vars(self)[name]
         examples, held_out = self._read_examples(call, resuming and self._knows_its_data())
         self._store(out_activation_=self._output_activation())
-        layers, input_shape = self._plan_layers(resuming)
+        layers, input_shape = self._plan_layers(examples.X, resuming)
         start, progress = self._starting_point(examples, resuming)
-        if self.early_stopping and not held_out and self.solver != "lbfgs":
+        if self.early_stopping and not held_out and self._descent != "lbfgs":
             examples, held_out = hold_out(examples, self.validation_fraction, progress.seed)
 
         examples = examples._replace(mean_weight=progress.weigh(examples, call.incremental))
@@ -235,29 +253,57 @@ class NetworkEstimator(
             examples = examples._replace(X=with_rows_together(examples.X))
         if not (classifies := isinstance(self, ClassifierMixin)):
             examples = examples._replace(y=as_targets(examples.y, precision))
-        trainer = native.Trainer(layers, input_shape, precision, examples, training)
-        lesson = Lesson(job, self, watchers, trainer, examples, start, self._loss_scale(), self._snapshot)
-        if self.solver == "lbfgs":
-            outcome = run_lbfgs(lesson)
-        else:
-            outcome = Descent(lesson, progress, held_out and Validation(held_out, classifies), call.incremental).run()
-        self._store(**self._attributes_after(outcome, iadd))
+        validation = held_out and self._validation(held_out, classifies)
+
+        def learn(start: Arrays, attempt: int) -> Outcome:
+            prepared = self._prepare(job, layers, examples, start, progress.seed + progress.epochs + attempt, resuming)
+            if not self._descent:
+                return prepared
+            trainer = native.Trainer(layers, input_shape, precision, examples, training)
+            lesson = Lesson(
+                job, self, watchers, trainer, examples, prepared.parameters, self._loss_scale(), self._snapshot
+            )
+            found = (
+                run_lbfgs(lesson)
+                if self._descent == "lbfgs"
+                else Descent(lesson, copy(progress), validation, call.incremental).run()
+            )
+            return found._replace(record=prepared.record | found.record)
+
+        best = learn(start, 0)
+        for attempt in range(1, 1 if resuming else self.n_init):
+            if not job.out_of_time():
+                start = self._initial_parameters(np.random.RandomState([progress.seed, attempt]), examples)
+                best = min(best, learn(start, attempt), key=self._badness)
+        if best.shortfall:
+            warn_of_shortfall(best.shortfall)
+        self._store(**self._attributes_after(best, iadd))
+
+    def _badness(self, outcome: Outcome) -> float:
+        score = outcome.record.get("best_validation_score_") if self.early_stopping else None
+        return float(outcome.record["loss_"] if score is None else -score)
 
     def _refuse_what_cannot_be_honoured(self, call: Call) -> None:
         if call.incremental and self.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True, because it sees one batch at a time.")
-        asked = {"X_val": call.held_out, "max_grad_norm": self.max_grad_norm} | self._randomness()
-        if self.solver == "lbfgs" and (name := next(filter(asked.get, asked), None)):
-            raise ValueError(f"{name} does not work with solver='lbfgs'. Use 'adam', 'adamw' or 'sgd'.")
+        asked = {"X_val": call.held_out, "max_grad_norm": self._gradient_limit} | self._randomness()
+        asked["early_stopping"] = self.early_stopping and not self._descent
+        if self._descent in ("lbfgs", None) and (name := next(filter(asked.get, asked), None)):
+            raise ValueError(
+                f"{name} does not work with solver={self._descent or self.solver!r}. Use 'adam', 'adamw' or 'sgd'."
+            )
 
     def _read_examples(self, call: Call, resuming: bool) -> tuple[Examples, Examples | None]:
+        def read_first(y: Data, rows: int) -> Matrix:
+            return self._read_first_y(call._replace(training=call.training._replace(y=y)), rows, resuming)
+
         X = self._read_X(call.training.X, reset=not resuming)
-        sets = [self._examples(X, self._read_first_y(call, X.shape[0], resuming), call.training)]
+        sets = [self._examples(X, self._read_targets(X, call.training.y, read_first), call.training)]
         if call.held_out:
             try:
                 X = self._read_X(call.held_out.X, reset=False)
                 check_finite(X)
-                sets.append(self._examples(X, self._read_y(call.held_out.y, X.shape[0]), call.held_out))
+                sets.append(self._examples(X, self._read_targets(X, call.held_out.y, self._read_y), call.held_out))
             except ValueError as error:
                 raise ValueError(re.sub(r"\b(X|y|sample_weight)\b", r"\1_val", str(error))) from None
         training, *held_out = map(Examples.weighted, sets, self._weigh(sets))
@@ -276,7 +322,7 @@ class NetworkEstimator(
 
     def _attributes_after(self, outcome: Outcome, join: Callable[[list[float], list[float]], Any]) -> dict[str, Any]:
         """`join` puts this call's curves after the earlier ones. In place, its cost doesn't grow with the calls."""
-        parameters, record = outcome
+        parameters, record, _ = outcome
         curves = {
             name: join(vars(self).get(name) or [], record[name]) for name in _CURVES if record.get(name) is not None
         }

@@ -17,10 +17,11 @@ from fastml._parameters import (
 )
 from fastml._types import Seed
 
+DESCENTS = ("adam", "adamw", "sgd", "lbfgs")
 BELOW_ONE = number("a number of at least 0 and below 1", lambda value: 0 <= value < 1)
 
 TRAINING_RULES = RUN_RULES | {
-    "solver": one_of("adam", "adamw", "sgd", "lbfgs"),
+    "solver": one_of(*DESCENTS),
     "alpha": NON_NEGATIVE,
     "batch_size": one_of("auto", "full") | AT_LEAST_ONE,
     "learning_rate": one_of("constant", "invscaling", "adaptive", "cosine"),
@@ -73,27 +74,39 @@ class TrainingOptions:
     dropout: float
     weight_decay: float
     penalize_biases: bool
-    max_grad_norm: float | None
+    max_grad_norm: float | str | None
     cosine_period: int | None
     max_time: float | None
     n_jobs: int | None
 
+    n_init = 1
     _auto_batch_size = 200
 
+    @property
+    def _descent(self) -> str | None:
+        """The solver that follows the gradient, if any does."""
+        return self.solver
+
+    @property
+    def _gradient_limit(self) -> float | None:
+        if isinstance(self.max_grad_norm, str):
+            return None if self.solver == "lbfgs" else 1.0
+        return self.max_grad_norm
+
     def _batch_rows(self, rows: int) -> int:
-        if self.solver == "lbfgs" or self.batch_size == "full":
+        if self._descent in ("lbfgs", None) or self.batch_size == "full":
             return rows
         return min(rows, self._auto_batch_size if isinstance(self.batch_size, str) else self.batch_size)
 
 
 def translate(options: TrainingOptions, rows: int, seed: int) -> Training:
     training = Training(LOSSES.index(options.loss), options.alpha, options.penalize_biases, batch_size=rows)
-    if options.solver == "lbfgs":
+    if options._descent in ("lbfgs", None):
         return training
     if not isinstance(options.batch_size, str) and options.batch_size > rows:
         warn_caller(f"batch_size is {options.batch_size}, but there are {rows} rows, so it is clipped to that.")
     optimiser, first_decay = Optimiser.ADAM, options.beta_1
-    if options.solver == "sgd":
+    if options._descent == "sgd":
         optimiser = Optimiser.NESTEROV if options.nesterovs_momentum else Optimiser.MOMENTUM
         optimiser, first_decay = optimiser if options.momentum else Optimiser.PLAIN_DESCENT, options.momentum
     return training._replace(
@@ -102,8 +115,8 @@ def translate(options: TrainingOptions, rows: int, seed: int) -> Training:
         first_decay=first_decay,
         second_decay=options.beta_2,
         epsilon=options.epsilon,
-        weight_decay=options.weight_decay if options.solver == "adamw" else 0,
-        max_gradient_norm=options.max_grad_norm or math.inf,
+        weight_decay=options.weight_decay if options._descent == "adamw" else 0,
+        max_gradient_norm=options._gradient_limit or math.inf,
         shuffle=options.shuffle,
         seed=seed,
     )

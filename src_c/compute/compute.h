@@ -3,6 +3,7 @@
 #define FM_COMPUTE_H
 
 #include "compute/arma.h"
+#include "compute/cells.h"
 #include "compute/histograms.h"
 #include "compute/images.h"
 #include "compute/margins.h"
@@ -203,6 +204,10 @@ typedef struct {
     double (*update)(const fm_update *rule, const fm_real *gradient, const fm_span *span);
     /* sum = kept * sum + added * values */
     void (*blend)(fm_real *sum, fm_real kept, const fm_real *values, fm_real added, int64_t count);
+
+    void (*step_lstm)(const fm_lstm_step *step);
+    /* Returns the unit that is then nearest to the next row. */
+    int64_t (*step_map)(const fm_map_step *step);
 
     /* Adds each column's sum, and its sum of products with `other`'s, or else of squares. */
     void (*sum_columns)(const fm_grid *grid, const fm_real *other, double *sums, double *products);

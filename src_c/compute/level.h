@@ -18,7 +18,8 @@
                         f(collect_outputs) f(spread_kernel) f(collect_kernel) f(add_product) f(factorise_block)        \
                             f(substitute) f(differentiate_profile) f(weigh_features) f(multiply_add) f(scale_tile)     \
                                 f(sum_tile) f(sum_squares) f(widen_rows) f(mark_at_most) f(box_distances)              \
-                                    f(find_lesser_ratios) f(keep_lesser) f(find_unsettled) f(rank_centres)
+                                    f(find_lesser_ratios) f(keep_lesser) f(find_unsettled) f(rank_centres)             \
+                                        f(step_lstm) f(step_map)
 
 #ifdef FM_SINGLE
 #    define FM_EACH_LOOP_FOR_DOUBLES(f)

@@ -20,11 +20,24 @@ fm_feed fm_open_feed(fm_arena *arena, const fm_layer *first, fm_selection inputs
         feed.features = FM_TAKE(arena, int32_t, slots *feed.stride);
         feed.sparse_rows = FM_TAKE(arena, fm_row, slots);
     }
+    if (fm_has_time_axis(first->spec.kind))
+        feed.steps = FM_TAKE(arena, int64_t, slots), feed.step_size = first->input.channels;
     feed.values = FM_TAKE(arena, fm_real, slots * feed.stride);
     return feed;
 }
 
+static fm_status read_sequence(const fm_feed *feed, int64_t slot, int64_t row, double *scratch) {
+    const fm_matrix *matrix = feed->matrix;
+    fm_matrix stored = {fm_matrix_row_start(matrix, row), matrix->dtype, 1, fm_matrix_row_length(matrix, row),
+                        .value_stride = matrix->value_stride};
+    feed->steps[slot] = stored.columns / feed->step_size;
+    return fm_read_rows(&stored, feed->scale, &(int64_t){0},
+                        (fm_grid){feed->values + slot * feed->stride, 1, stored.columns, feed->stride}, scratch);
+}
+
 fm_status fm_fill_feed(const fm_feed *feed, int64_t slot, const int64_t *rows, int64_t count, double *scratch) {
+    for (int64_t i = 0; i < count && feed->steps; i++) FM_TRY(read_sequence(feed, slot + i, rows[i], scratch));
+    if (feed->steps) return FM_OK;
     if (!feed->sparse_rows) {
         fm_grid out = {feed->values + slot * feed->stride, count, feed->matrix->columns, feed->stride};
         return fm_read_rows(feed->matrix, feed->scale, rows, out, scratch);

@@ -11,7 +11,8 @@ typedef struct {
     int64_t stride;
     fm_real *values;
     int32_t *features;
-    fm_row *sparse_rows; /* NULL if the rows are dense */
+    fm_row *sparse_rows;       /* NULL if the rows are dense */
+    int64_t *steps, step_size; /* NULL unless they are sequences */
 } fm_feed;
 
 #define fm_stays_sparse FM_TYPED(fm_stays_sparse)

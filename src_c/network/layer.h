@@ -21,7 +21,8 @@ typedef struct {
     const fm_row *sparse_rows; /* in place of a first layer's `input` */
     fm_real *memo;             /* from the way forward to the way back; NULL if there is no way back */
     fm_real *scratch;
-    fm_random noise; /* one draw for each row */
+    fm_random noise;      /* one draw for each row */
+    const int64_t *steps; /* of each row, if there is a time axis */
 } fm_block;
 
 /* A row's values from one multiple of a layer's grain to another, or to the end. */
@@ -68,6 +69,7 @@ struct fm_layer {
     int64_t output_stride;
     fm_weights weights; /* the network places them */
     fm_role role;
+    fm_activation step_activation; /* that it applies and passes back through itself */
     fm_real *derived;
     const int64_t *offsets;
     const fm_layer *inner; /* that does this one's work */
@@ -91,12 +93,13 @@ struct fm_layer {
 #define fm_plan_grouped FM_TYPED(fm_plan_grouped)
 #define fm_plan_patches FM_TYPED(fm_plan_patches)
 #define fm_plan_pooling FM_TYPED(fm_plan_pooling)
+#define fm_plan_recurrent FM_TYPED(fm_plan_recurrent)
 #define fm_plan_scaling FM_TYPED(fm_plan_scaling)
 #define fm_plan_normalising FM_TYPED(fm_plan_normalising)
 
 typedef void fm_planner(fm_layer *layer, fm_arena *arena);
 fm_planner fm_plan_dense, fm_plan_dropout, fm_plan_convolution, fm_plan_patches, fm_plan_pooling, fm_plan_scaling,
-    fm_plan_normalising;
+    fm_plan_normalising, fm_plan_recurrent;
 void fm_plan_thin(fm_layer *layer);
 
 /* Each tells whether its method suits the convolution. */

@@ -3,10 +3,14 @@
 /* A block's largest values should stay in the second-level cache, along with the next layer's and the scratch. */
 enum { BLOCK_BYTES = 128 << 10 };
 
+/* Sequences overflow it anyway, and each of their steps reads all the weights, so they go many at a time. */
+enum { SEQUENCE_BYTES = 32 << 20, MOST_SEQUENCES = 48 };
+
 static fm_planner *const planners[] = {
-    [FM_DENSE] = fm_plan_dense,           [FM_DROPOUT] = fm_plan_dropout,   [FM_CONVOLUTION] = fm_plan_convolution,
-    [FM_MAX_POOL] = fm_plan_pooling,      [FM_MEAN_POOL] = fm_plan_pooling, [FM_SCALE] = fm_plan_scaling,
-    [FM_NORMALISE] = fm_plan_normalising, [FM_PATCHES] = fm_plan_patches,
+    [FM_DENSE] = fm_plan_dense,           [FM_DROPOUT] = fm_plan_dropout,    [FM_CONVOLUTION] = fm_plan_convolution,
+    [FM_MAX_POOL] = fm_plan_pooling,      [FM_MEAN_POOL] = fm_plan_pooling,  [FM_SCALE] = fm_plan_scaling,
+    [FM_NORMALISE] = fm_plan_normalising, [FM_PATCHES] = fm_plan_patches,    [FM_ELMAN] = fm_plan_recurrent,
+    [FM_LSTM] = fm_plan_recurrent,        [FM_STEPWISE] = fm_plan_recurrent,
 };
 
 static void plan_layers(fm_network *network, const fm_layer_spec *specs, fm_shape input) {
@@ -83,8 +87,11 @@ void fm_network_free(fm_network *network) {
 
 int64_t fm_rows_in_cache(const fm_network *network, int64_t first, int64_t end, int64_t most) {
     int64_t widest = 1, room = BLOCK_BYTES / sizeof(fm_real);
+    if (fm_has_time_axis(network->layers->spec.kind))
+        room = SEQUENCE_BYTES / sizeof(fm_real), most = fm_min(most, MOST_SEQUENCES);
     for (const fm_layer *layer = network->layers + first; layer < network->layers + end; layer++) {
         if (layer->spec.kind != FM_DENSE) widest = fm_max(widest, fm_max(layer->inputs, layer->outputs));
+        if (fm_has_time_axis(layer->spec.kind)) widest = fm_max(widest, layer->memo);
         /* Weights that overflow the cache anyway should be read for more rows at a time. */
         if (layer->spec.kind == FM_CONVOLUTION) room = fm_max(room, fm_weights_size(&layer->weights));
     }

@@ -15,10 +15,19 @@ typedef enum {
     FM_SCALE,     /* a trained factor and bias for each channel */
     FM_NORMALISE, /* by the batch's mean and variance in each channel; FM_SCALE must follow it */
     FM_PATCHES,   /* im2col, for `apply` alone */
+    FM_ELMAN,
+    FM_LSTM,
+    FM_STEPWISE, /* dense, at each step */
 } fm_layer_kind;
 
+/* Those last three have a time axis, which is an image's width. They come first, with only dropout between them, and
+ * one whose output is 1 wide gives its last step. A sparse row is then a sequence as long as the values that it stores.
+ * A network that ends in a stepwise layer has a row of targets or class numbers for each sequence, and its predictions
+ * are one step's after another's. */
+static inline bool fm_has_time_axis(fm_layer_kind kind) { return kind >= FM_ELMAN; }
+
 /* A row of features is an image of one pixel. No window follows a dense layer, and pooling's must fit in its input. To
- * be trained, a network ends in a dense layer, and that alone may have softmax. */
+ * be trained, a network ends in a dense or a stepwise layer, and that alone may have softmax. */
 typedef struct {
     fm_layer_kind kind;
     fm_activation activation; /* of dense, convolution and scale layers */
@@ -132,5 +141,28 @@ typedef struct {
 } fm_engine;
 
 extern const fm_engine fm_engine_f32, fm_engine_f64;
+
+typedef enum { FM_TOURNAMENT, FM_ROULETTE, FM_RANK } fm_parent_selection;
+
+/* A search for the weights of dense layers with the least weighted sum of squared errors: genetic, or with no
+ * population by simulated annealing. Targets and weights have an entry for each selected row. */
+typedef struct {
+    const fm_layer_spec *layers;
+    int64_t count;
+    fm_selection inputs;
+    const double *targets, *weights;
+
+    int64_t max_rounds, population;
+    fm_parent_selection selection;
+    double crossover_rate, mutation_rate, mutation_scale, temperature;
+    double enough; /* an error at which it stops */
+    uint64_t seed;
+
+    double *genome; /* each layer's weights and then its biases: the start, and then the best */
+    double *curve;  /* the least error after each round */
+    int64_t rounds;
+} fm_weight_search;
+
+fm_status fm_search_weights(fm_context *context, fm_weight_search *search);
 
 #endif

@@ -36,41 +36,76 @@ fm_block fm_block_at(const fm_trainer *trainer, int worker, int64_t index, int64
     } else {
         block.input = in.values + (in.own_values ? 0 : first * layer->input_stride);
     }
+    if (space->feed.steps) block.steps = space->feed.steps + (trainer->meets ? first : 0);
     if (layer->memo) block.memo = out.memo + (index >= trainer->tail ? 0 : first * layer->memo);
     if (layer->type->training_only) block.noise = noise_for(trainer, index, first);
     return block;
 }
 
+/* With no labels, the targets are in the workspace. */
+static double lose(const fm_trainer *trainer, const fm_workspace *space, fm_grid logits, const int64_t *labels,
+                   const fm_real *factors, fm_real *deltas) {
+    const fm_network *network = trainer->network;
+    if (network->output_activation == FM_SOFTMAX)
+        return network->compute->softmax_loss(&logits, labels, factors, deltas);
+    for (int64_t j = 0; j < logits.columns; j++)
+        for (int64_t i = 0; i < logits.rows; i++) {
+            space->factors[i * logits.stride + j] = factors[i];
+            if (labels) space->targets[i * logits.stride + j] = labels[i] == (logits.columns == 1 ? 1 : j);
+        }
+    return network->compute->pointwise_loss(trainer->training.loss, network->output_activation,
+                                            logits.rows * logits.stride, logits.values, space->targets, space->factors,
+                                            deltas);
+}
+
+/* A sequence's loss is the mean of its steps'. */
+static double compare_steps(const fm_trainer *trainer, const fm_workspace *space, int64_t row, fm_grid logits,
+                            fm_real factor, fm_real *deltas) {
+    const double *targets = fm_matrix_row_values(trainer->examples.targets, row, space->row);
+    bool has_labels = trainer->examples.targets->columns == fm_last_layer(trainer->network)->spec.output.width &&
+                      (logits.columns > 1 || trainer->network->output_activation == FM_SOFTMAX);
+    int64_t labels[FM_MAX_ROWS];
+    fm_real factors[FM_MAX_ROWS];
+    double loss = 0;
+    for (int64_t step = 0; step < logits.rows; step += FM_MAX_ROWS) {
+        int64_t at = step * logits.stride, count = fm_min(FM_MAX_ROWS, logits.rows - step);
+        for (int64_t i = 0; i < count; i++)
+            factors[i] = factor / (fm_real)logits.rows, labels[i] = has_labels ? (int64_t)targets[step + i] : 0;
+        for (int64_t k = 0; k < count * logits.stride && !has_labels; k++) space->targets[k] = (fm_real)targets[at + k];
+        fm_grid part = {logits.values + at, count, logits.columns, logits.stride};
+        loss += lose(trainer, space, part, has_labels ? labels : NULL, factors, deltas + at);
+    }
+    return loss;
+}
+
 /* Returns the rows' part of the batch's loss, and writes the output layer's deltas. */
 static double compare(const fm_trainer *trainer, int worker, int64_t first, int64_t count) {
-    const fm_network *network = trainer->network;
+    const fm_layer *last = fm_last_layer(trainer->network);
     const fm_examples *examples = &trainer->examples;
     const fm_workspace *space = &trainer->workspaces[worker];
     const int64_t *rows = trainer->pass.rows + first;
-    fm_block block = fm_block_at(trainer, worker, network->count - 1, first, count);
-    fm_grid logits = {block.output, count, fm_last_layer(network)->outputs, fm_last_layer(network)->output_stride};
+    fm_block block = fm_block_at(trainer, worker, trainer->network->count - 1, first, count);
+    fm_grid logits = {block.output, count, last->outputs, last->output_stride};
     fm_real *deltas = (fm_real *)block.output_deltas, factors[FM_MAX_ROWS];
-    int64_t labels[FM_MAX_ROWS];
-    double scale = 1 / trainer->pass.divisor;
+    int64_t labels[FM_MAX_ROWS], units = last->spec.output.channels;
+    double scale = 1 / trainer->pass.divisor, loss = 0;
     for (int64_t i = 0; i < count; i++)
         factors[i] = (fm_real)(examples->weights ? scale * examples->weights[rows[i]] : scale);
-    for (int64_t i = 0; examples->labels && i < count; i++) labels[i] = examples->labels[rows[i]];
-    if (network->output_activation == FM_SOFTMAX)
-        return network->compute->softmax_loss(&logits, labels, factors, deltas);
-
-    for (int64_t j = 0; j < logits.columns; j++)
-        for (int64_t i = 0; i < count; i++) {
-            space->factors[i * logits.stride + j] = factors[i];
-            if (examples->labels) space->targets[i * logits.stride + j] = labels[i] == (logits.columns == 1 ? 1 : j);
-        }
-    if (!examples->labels && logits.columns == 1 && fm_matrix_is_packed(examples->targets, FM_REAL_DTYPE))
+    if (last->spec.kind == FM_STEPWISE) {
+        for (int64_t i = 0, at = 0; i < count; i++, at += logits.stride)
+            loss += compare_steps(trainer, space, rows[i], (fm_grid){logits.values + at, block.steps[i], units, units},
+                                  factors[i], deltas + at);
+        return loss;
+    }
+    if (examples->labels)
+        for (int64_t i = 0; i < count; i++) labels[i] = examples->labels[rows[i]];
+    else if (logits.columns == 1 && fm_matrix_is_packed(examples->targets, FM_REAL_DTYPE))
         for (int64_t i = 0; i < count; i++)
             space->targets[i] = *(const fm_real *)fm_matrix_row_start(examples->targets, rows[i]);
-    else if (!examples->labels)
+    else
         fm_read_rows(examples->targets, 1, rows, (fm_grid){space->targets, count, logits.columns, logits.stride},
                      space->row);
-    return network->compute->pointwise_loss(trainer->training.loss, network->output_activation, count * logits.stride,
-                                            logits.values, space->targets, space->factors, deltas);
+    return lose(trainer, space, logits, examples->labels ? labels : NULL, factors, deltas);
 }
 
 static fm_status feed(const fm_trainer *trainer, int worker, int64_t first, int64_t count) {

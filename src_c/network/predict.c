@@ -47,6 +47,20 @@ static fm_status carry(const prediction *job, int worker, fm_range layers, fm_bl
     return FM_OK;
 }
 
+/* Each sequence's steps go where they lie among all the matrix's. */
+static fm_status read_out_steps(const prediction *job, const workspace *space, const int64_t *rows, fm_grid sequences) {
+    const fm_matrix *matrix = job->inputs.matrix;
+    int64_t units = job->network->layers[job->end - 1].spec.output.channels, size = space->feed.step_size;
+    for (int64_t i = 0; i < sequences.rows; i++) {
+        fm_matrix before = fm_matrix_rows(matrix, 0, rows[i]);
+        fm_grid steps = {sequences.values + i * sequences.stride, fm_matrix_row_length(matrix, rows[i]) / size, units,
+                         units};
+        FM_TRY(fm_read_out(job->network, job->readout, steps, *space->images, job->out,
+                           (int64_t)fm_matrix_stored(&before) / size));
+    }
+    return FM_OK;
+}
+
 static fm_status predict_block(void *state, int64_t task, int worker) {
     const prediction *job = state;
     const fm_network *network = job->network;
@@ -56,7 +70,7 @@ static fm_status predict_block(void *state, int64_t task, int worker) {
     for (int64_t i = 0; i < count; i++) rows[i] = job->inputs.rows ? job->inputs.rows[first + i] : first + i;
 
     fm_block block = {job->context, .parameters = network->vectors[FM_PARAMETERS],
-                      .sparse_rows = space->feed.sparse_rows};
+                      .sparse_rows = space->feed.sparse_rows, .steps = space->feed.steps};
     for (int64_t done = 0; done < count; done += job->front_rows) {
         block.rows = fm_min(job->front_rows, count - done), block.input = space->feed.values;
         FM_TRY(fm_fill_feed(&space->feed, 0, rows + done, block.rows, space->row));
@@ -69,7 +83,10 @@ static fm_status predict_block(void *state, int64_t task, int worker) {
 
     const fm_layer *last = &network->layers[job->end - 1];
     fm_grid grid = {(fm_real *)block.input, count, last->outputs, last->output_stride};
-    return fm_read_out(network, job->readout, grid, space->values[block.input == space->values[0]], job->out, first);
+    if (fm_has_time_axis(last->spec.kind) && last->spec.output.width > 1) return read_out_steps(job, space, rows, grid);
+    return fm_read_out(network, job->readout, grid,
+                       job->front == job->end ? *space->images : space->values[block.input == space->values[0]],
+                       job->out, first);
 }
 
 static fm_status predict_alone(void *state) { return predict_block(state, 0, 0); }

@@ -4,6 +4,7 @@
 enum {
     BLOCK_ROWS = 120, /* a smaller block stays in a nearer cache, and a larger one transposes the weights less often */
     MAX_TASKS = 128,
+    SHARE_SEQUENCES = 16,  /* fewer do not repay reading the weights at each step */
     PASS_BYTES = 24 << 20, /* of the values that wait for the way back */
     NEAR_BYTES = 1 << 20,  /* of the shares' gradients, if they are to stay in the cores' own caches */
 };
@@ -59,7 +60,10 @@ static void divide_step(fm_trainer *trainer) {
     double width = sizeof(fm_real) / 4, update_work = 20 * (double)network->size, rows = (double)trainer->pass_rows;
     trainer->step_work = width * (rows * (narrow_work + wide_work) + update_work);
 
-    trainer->share_rows = fm_ceil_divide(trainer->pass_rows, count_shares(network, rows * narrow_work));
+    int64_t shares = count_shares(network, rows * narrow_work);
+    if (fm_has_time_axis(network->layers->spec.kind))
+        shares = fm_min(shares, count_tasks(fm_larger(2, rows / SHARE_SEQUENCES)));
+    trainer->share_rows = fm_ceil_divide(trainer->pass_rows, shares);
     trainer->shares = fm_ceil_divide(trainer->pass_rows, trainer->share_rows);
     trainer->block_rows = fm_even_part(trainer->share_rows, fm_rows_in_cache(network, 0, trainer->tail, BLOCK_ROWS));
     trainer->tail_rows =
