@@ -39,7 +39,7 @@ with_shared_docs = sharing_docs(
             The share of children that take each gene, which is a neuron's incoming weights, from either of two parents.
         mutation_rate, mutation_scale : float, default=0.2 and 1.0
             The chance that a gene moves, and about how far at most. Annealing moves one gene at a time.
-        temperature : float, default=0.02
+        temperature : float, default=0.01
             Annealing at first often accepts a move that raises the error by this share. It cools to a thousandth.
         """,
     sequences="""

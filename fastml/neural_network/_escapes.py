@@ -69,7 +69,7 @@ class Escapes(TrainingOptions):
     crossover_rate: float = 0.7
     mutation_rate: float = 0.2
     mutation_scale: float = 1.0
-    temperature: float = 0.02
+    temperature: float = 0.01
     pretraining: str | None = None
     pretraining_iter: int = 20
 

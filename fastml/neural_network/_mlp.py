@@ -178,7 +178,7 @@ class MLPClassifier(NetworkClassifier, _Perceptron):
         crossover_rate: float = 0.7,
         mutation_rate: float = 0.2,
         mutation_scale: float = 1.0,
-        temperature: float = 0.02,
+        temperature: float = 0.01,
         n_jobs: int | None = None,
         max_time: float | None = None,
     ) -> None:
@@ -254,7 +254,7 @@ class MLPRegressor(NetworkRegressor, _Perceptron):
         crossover_rate: float = 0.7,
         mutation_rate: float = 0.2,
         mutation_scale: float = 1.0,
-        temperature: float = 0.02,
+        temperature: float = 0.01,
         n_jobs: int | None = None,
         max_time: float | None = None,
     ) -> None:
