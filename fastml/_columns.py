@@ -25,7 +25,7 @@ def as_table(X: Data) -> Data:
     return np.asarray(X, object) if array.dtype.kind in "US" and not isinstance(X, np.ndarray) else array
 
 
-def _columns_of(X: Data) -> list[NDArray[Any]]:
+def columns_of(X: Data) -> list[NDArray[Any]]:
     if isinstance(X, np.ndarray):
         return list(X.T)
     if not hasattr(X, "iloc"):
@@ -36,7 +36,7 @@ def _columns_of(X: Data) -> list[NDArray[Any]]:
     return [(each.dt.tz_convert(None) if hasattr(each.dtype, "tz") else each).to_numpy() for each in columns]
 
 
-def _is_gap(value: Any) -> bool:
+def is_gap(value: Any) -> bool:
     """None, and all that is not equal to itself. pandas' NA won't say."""
     return value is None or not (isinstance(same := value == value, (bool, np.bool_)) and same)
 
@@ -47,7 +47,7 @@ def _as_numbers(column: NDArray[Any]) -> Floats:
     try:
         return column.astype(np.float64, copy=False)
     except TypeError:
-        return np.array([np.nan if _is_gap(value) else float(value) for value in column.tolist()])
+        return np.array([np.nan if is_gap(value) else float(value) for value in column.tolist()])
 
 
 def _holds_text(column: NDArray[Any], name: object) -> bool:
@@ -62,7 +62,7 @@ def _holds_text(column: NDArray[Any], name: object) -> bool:
     values = list(column) if column.dtype.kind != "O" else column.tolist()
     examples = dict(zip(map(type, values), values, strict=True)).values()
     for value in examples:
-        if not (isinstance(value, (str, bytes, Number, np.bool_)) or _is_gap(value)) or isinstance(
+        if not (isinstance(value, (str, bytes, Number, np.bool_)) or is_gap(value)) or isinstance(
             value, np.timedelta64
         ):
             raise TypeError(
@@ -71,9 +71,9 @@ def _holds_text(column: NDArray[Any], name: object) -> bool:
     return any(isinstance(value, (str, bytes)) for value in examples)
 
 
-def _distinct_values(column: NDArray[Any]) -> list[Any]:
+def distinct_values(column: NDArray[Any]) -> list[Any]:
     values = {value.item() if isinstance(value, np.generic) else value for value in set(column.tolist())}
-    known = [value for value in values if not _is_gap(value)]
+    known = [value for value in values if not is_gap(value)]
     with suppress(TypeError):
         return sorted(known)
     return sorted(known, key=repr)
@@ -83,13 +83,13 @@ def find_categories(X: Data, rows: Any, is_chosen: Callable[[int, Floats], bool]
     """The values in `rows` of each column of text or categories, and of the columns of numbers that are chosen."""
     names, dtypes = getattr(X, "columns", range(X.shape[1])), getattr(X, "dtypes", [""] * X.shape[1])
     found: Categories = []
-    for number, (name, dtype, column) in enumerate(zip(names, dtypes, _columns_of(X), strict=True)):
+    for number, (name, dtype, column) in enumerate(zip(names, dtypes, columns_of(X), strict=True)):
         is_declared = str(dtype).lower().startswith(("categor", "enum", "dictionary", "str"))
         is_declared |= column.dtype == object and all(
-            map(_is_gap, column)
+            map(is_gap, column)
         )  # so that it is a gap whatever it holds later
         categorical = is_declared or _holds_text(column, name) or is_chosen(number, _as_numbers(column))
-        found.append(_distinct_values(column[rows]) if categorical else None)
+        found.append(distinct_values(column[rows]) if categorical else None)
     return found
 
 
@@ -107,7 +107,7 @@ class Encoder:
             if are_numbers and (plain := X if isinstance(X, np.ndarray) else X.to_numpy()).dtype != object:
                 return plain
         encoded = np.empty(X.shape, order="F")
-        for number, (codes, column) in enumerate(zip(self._codes, _columns_of(X), strict=True)):
+        for number, (codes, column) in enumerate(zip(self._codes, columns_of(X), strict=True)):
             if codes is not None:
                 encoded[:, number] = list(map(codes.get, column.tolist(), repeat(np.nan)))
                 continue

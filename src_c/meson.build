@@ -85,6 +85,9 @@ for_floats = files(
 )
 
 built_once = runtime + files(
+  'belief/factor.c',
+  'belief/infer.c',
+  'belief/order.c',
   'cluster/cloud.c',
   'cluster/crowd.c',
   'cluster/hierarchy.c',
@@ -94,6 +97,8 @@ built_once = runtime + files(
   'cluster/seeding.c',
   'cluster/spanning.c',
   'cluster/ward.c',
+  'control/iterate.c',
+  'control/learn.c',
   'covariance/diagonal.c',
   'covariance/gram.c',
   'covariance/variance.c',

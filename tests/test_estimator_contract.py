@@ -21,7 +21,17 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fastml import cluster, decomposition, ensemble, linear_model, mixture, neighbors, neural_network, semi_supervised
+from fastml import (
+    cluster,
+    decomposition,
+    ensemble,
+    knowledge,
+    linear_model,
+    mixture,
+    neighbors,
+    neural_network,
+    semi_supervised,
+)
 from fastml.discriminant_analysis import KernelDiscriminantAnalysis, LinearDiscriminantAnalysis
 from fastml.ensemble import (
     AdaBoostClassifier,
@@ -113,6 +123,7 @@ OUR_BASELINES = [
     neural_network.ART,
     neural_network.FuzzyART,
     ensemble.NegativeCorrelationRegressor,
+    knowledge.NeuralExpertSystem,
 ]
 CASCADES = [neural_network.CascadeCorrelationClassifier, neural_network.CascadeCorrelationRegressor]
 RECURRENT = [neural_network.RNNClassifier, neural_network.RNNRegressor]

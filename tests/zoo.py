@@ -15,11 +15,13 @@ from fastml import (
     discriminant_analysis,
     ensemble,
     freeze,
+    knowledge,
     linear_model,
     mixture,
     naive_bayes,
     neighbors,
     neural_network,
+    reinforcement,
     semi_supervised,
     sysid,
     timeseries,
@@ -199,6 +201,10 @@ CASES = FREEZABLE | {
     "hammerstein": (sysid.Hammerstein(1, 1), *_PLANT),
     "wiener": (sysid.Wiener(1, 1, 2), *_PLANT),
     "narx": (sysid.NARX(SVR()), *_PLANT),
+    "q-learning": (reinforcement.QLearning(0.9, random_state=0), _CODES, _X[:, 0]),
+    "sarsa": (reinforcement.SARSA(0.9, random_state=0), _CODES, _X[:, 0]),
+    "bayesian-network": (knowledge.BayesianNetwork(), _X.cumsum(axis=1) > 0, None),
+    "neural-expert": (knowledge.NeuralExpertSystem(3), *_ORCHARD),
 }
 
 
@@ -208,6 +214,8 @@ READINGS = (*METHODS, "kneighbors", "transform", "simulate", "recall")
 def quietly_fitted(model, X, y):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
+        if hasattr(model, "fit_transitions"):
+            return model.fit_transitions(X, y > 0, y, np.roll(X, 7), None, y < 0, n_passes=50)
         return model.fit(X) if y is None else model.fit(X, y)
 
 
@@ -215,7 +223,7 @@ def quietly_fitted(model, X, y):
 def fitted(name):
     """The model, and rows that are like those it was fitted on, but that lie on no boundary."""
     model, X, y = CASES[name]
-    if X.dtype in (object, bool):
+    if X.dtype in (object, bool) or hasattr(model, "fit_transitions"):
         return quietly_fitted(model, X, y), X[:20]
     mixed = X[:20] // 2 + X[1:21] // 3 if X.dtype == np.uint8 else X[:20] * 0.6 + X[1:21] * 0.5
     return quietly_fitted(model, X, y), mixed
@@ -236,6 +244,8 @@ def predictions(model, X):
         found["predict"] = lambda u: model.predict(u, u[:, 0])
     if hasattr(model, "forecast"):
         found["forecast"] = lambda y: model.forecast(3, return_interval=True)
+    if hasattr(model, "query"):
+        found["query"] = lambda rows: np.array([model.query(0, {1: row[1]})[True] for row in rows])
     if len(getattr(model, "classes_", ())) > 2:
         found.pop("latent_mean_and_variance", None)
     found = {name: method(X) for name, method in found.items()}

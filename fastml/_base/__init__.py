@@ -8,6 +8,7 @@ from fastml._base._estimator import Estimator, as_configured_csr, make_read_only
 from fastml._base._input import (
     check_features,
     check_length,
+    check_table,
     check_targets,
     dense_features,
     draw_seed,
@@ -44,6 +45,7 @@ __all__ = [
     "as_configured_csr",
     "check_features",
     "check_length",
+    "check_table",
     "check_targets",
     "dense_features",
     "draw_seed",

@@ -11,6 +11,7 @@ from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from fastml._columns import as_table
 from fastml._memory import require_memory
 from fastml._samples import check_finite
 from fastml._types import Data, Floats, Indices, Matrix, Seed
@@ -57,6 +58,15 @@ def dense_features(estimator: BaseEstimator, X: Data, *, reset: bool = False) ->
 def draw_seed(random_state: Seed) -> int:
     """An integer needs no RandomState, which takes longer to make than a small fit."""
     return int(random_state if isinstance(random_state, int) else check_random_state(random_state).randint(2**31))
+
+
+def check_table(estimator: BaseEstimator, X: Data, reset: bool, sparse: Any = "csr") -> Data:
+    """A frame or an array, which may hold text and gaps."""
+    table = as_table(X)
+    if not hasattr(table, "columns") or 0 in table.shape:
+        table = check_array(table, accept_sparse=sparse, dtype=None, ensure_all_finite=False, estimator=estimator)
+    validate_data(estimator, table, skip_check_array=True, reset=reset)
+    return table
 
 
 def _check_given(estimator: BaseEstimator, y: Data) -> None:

@@ -399,3 +399,26 @@ def extend_cascade(job: Job, values: Floats, weights: Floats, first: int) -> Non
 def train_candidates(
     job: Job, values: Floats, errors: Floats, weights: Floats, epochs: int, decay: float
 ) -> Floats: ...
+def iterate_values(
+    job: Job, transitions: list[Rows], rewards: Floats, discount: float, values: Floats, enough: float, sweeps: int
+) -> tuple[Indices, int, float, float]: ...
+
+class Learner:
+    def __init__(self, values: Floats, settings: tuple[bool, float, float, float, float, int]) -> None: ...
+    def act(
+        self, job: Job, step: Callable[[int], tuple[int, float, bool, bool]], episodes: int, max_steps: int
+    ) -> Floats: ...
+    def simulate(self, job: Job, arrays: tuple[NDArray[Any], ...], episodes: int, max_steps: int) -> Floats: ...
+    def replay(self, job: Job, log: NDArray[Any], passes: int) -> int: ...
+
+class BeliefNetwork:
+    def __init__(self, *arrays: NDArray[Any]) -> None: ...
+    def infer(
+        self,
+        observed: dict[int, int],
+        asked: list[int],
+        entries: int,
+        rows: int = 0,
+        seed: int = 0,
+        likeliest: bool = False,
+    ) -> tuple[float, float, Floats, Indices]: ...

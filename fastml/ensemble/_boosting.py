@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
-from fastml._base import LEARNER, seeded_clone, warn_of_shortfall
+from fastml._base import LEARNER, check_table, seeded_clone, warn_of_shortfall
 from fastml._columns import as_table
 from fastml._core import native
 from fastml._parameters import AT_LEAST_ONE, NONE, POSITIVE, RANDOM_STATE, RUN_RULES, Rule, check_parameters
@@ -153,7 +153,7 @@ class Booster(OneOutput, TreeEnsemble):
         """X for learners that read it themselves."""
         X = X.tocsr() if hasattr(X, "tocsr") else as_table(X)
         if len(X.shape) < 2 or 0 in X.shape:
-            self._check_table(X, reset)
+            check_table(self, X, reset)
         return validate_data(self, X, skip_check_array=True, reset=reset)
 
     def _numbers_from(self, member: Any, X: Data) -> Any:

@@ -7,11 +7,11 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
-from sklearn.utils import Tags, check_array, get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
 
-from fastml._base import Estimator, check_targets, find_labels
-from fastml._columns import Categories, Encoder, as_table, find_categories
+from fastml._base import Estimator, check_table, check_targets, find_labels
+from fastml._columns import Categories, Encoder, find_categories
 from fastml._core import native
 from fastml._parameters import NONE, RUN_RULES, Rule, one_of
 from fastml._predictors import ForestOutput, ForestPredictor, Packed, TreeShape
@@ -65,13 +65,6 @@ class TreeLearner(MultiOutputMixin, Estimator[ForestPredictor]):
             ) from None
         return lambda number, values: number in chosen
 
-    def _check_table(self, X: Data, reset: bool) -> Data:
-        table = as_table(X)
-        if not hasattr(table, "columns") or 0 in table.shape:
-            table = check_array(table, accept_sparse="csr", dtype=None, ensure_all_finite=False, estimator=self)
-        validate_data(self, table, skip_check_array=True, reset=reset)
-        return table
-
     def _encode(self, table: Data) -> Matrix:
         if not hasattr(table, "tocsr"):
             return self._encoder(table)
@@ -90,10 +83,10 @@ class TreeLearner(MultiOutputMixin, Estimator[ForestPredictor]):
         if is_plain and len(X) and "feature_names_in_" not in state and not self._encoder.has_categories:
             return X  # type: ignore[no-any-return]
         check_is_fitted(self)
-        return self._encode(self._check_table(X, reset=False))
+        return self._encode(check_table(self, X, reset=False))
 
     def _read_examples(self, X: Data, y: Data, sample_weight: Data, resuming: bool = False) -> Examples:
-        table = self._check_table(X, reset=not resuming)
+        table = check_table(self, X, reset=not resuming)
         if (rows := table.shape[0]) > _MOST_ROWS:
             raise ValueError(f"X has {rows} rows, but the limit for trees is {_MOST_ROWS}.")
         weights = check_sample_weight(sample_weight, rows)
