@@ -26,8 +26,7 @@ from fastml.linear_model import LogisticRegression, Ridge
 from fastml.neural_network._shallow import Rows, Shallow, ShallowClassifier, ShallowRegressor
 
 _MOST_UNITS = 1000
-_FEWEST_HELD_OUT = 10
-_CLEARLY_WORSE = 2.0  # standard errors
+_FEWEST_HELD_OUT = 3  # and as many again for each standard error that is asked for
 _PATIENCE = 8  # units after the best, before the held-out rows may stop the trial
 _DECAY = 1e-4  # of a candidate's weights, beside a correlation of up to 1
 
@@ -93,6 +92,8 @@ class _Cascade(Shallow[Floats]):
         "random_state": RANDOM_STATE,
     }
     _model_attributes = Shallow._model_attributes | {"hidden_weights_"}
+    # In standard errors. Wrong labels rise and fall by chance while a hard boundary is learnt, and squares do not.
+    _clearly_worse: ClassVar[float] = 0
 
     max_units: int
     n_candidates: int
@@ -162,7 +163,7 @@ class _Cascade(Shallow[Floats]):
             strata[order]
         )  # so that a class keeps its first row
         is_held = np.diff(np.floor(self.validation_fraction * places), prepend=0) > 0
-        if is_held.sum() < _FEWEST_HELD_OUT:
+        if is_held.sum() < _FEWEST_HELD_OUT * (1 + self._clearly_worse):
             return self.max_units
         kept, held = (Rows(*(each[order[chosen]] for each in rows)) for chosen in (~is_held, is_held))
         shares, step = held.weights / held.weights.sum(), job.quietly()
@@ -173,7 +174,7 @@ class _Cascade(Shallow[Floats]):
             excess = shares * (losses - (np.inf if best_losses is None else best_losses))
             if excess.sum() < 0:
                 best_size, best_losses = size, losses
-            is_worse = excess.sum() > 0 and excess.sum() > _CLEARLY_WORSE * np.sqrt(
+            is_worse = excess.sum() > 0 and excess.sum() > self._clearly_worse * np.sqrt(
                 ((excess - shares * excess.sum()) ** 2).sum()
             )
             if is_worse and size >= best_size + _PATIENCE:
@@ -221,6 +222,8 @@ class CascadeCorrelationClassifier(ShallowClassifier[Floats], _Cascade):
     >>> model.n_units_, model.predict([[1, 0], [1, 1]]).tolist()
     (1, ['differ', 'same'])
     """
+
+    _clearly_worse = 2.0
 
     def _fit_outputs(self, values: Floats, rows: Rows, last: _Stage | None) -> tuple[Floats, Floats]:
         outputs = LogisticRegression(C=1 / self.alpha, max_iter=1000, warm_start=True, n_jobs=self.n_jobs)

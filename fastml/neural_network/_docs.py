@@ -59,6 +59,8 @@ with_shared_docs = sharing_docs(
         coefs_, intercepts_ : list of ndarray
             A recurrent layer's matrix has the inputs' rows and then its own units'. An LSTM's columns are the input,
             forget, candidate and output gates, as in PyTorch.
+        input_units_ : ndarray of shape (2, features) or None
+            The means and deviations by which it standardises X, if that had a value beyond 20 or a range under 0.1.
         layers_, per_step_
         """,
     images="""

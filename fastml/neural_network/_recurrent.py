@@ -30,7 +30,16 @@ from fastml.frozen._network import FrozenNetwork
 from fastml.neural_network._layers import LSTM, Dense, Dropout, Elman, Layer
 from fastml.neural_network._network import COPIES_OF_THE_WEIGHTS, NetworkEstimator
 from fastml.neural_network._options import TRAINING_RULES
-from fastml.neural_network._sequences import Sequences, as_rows, flatten_targets, is_listed, lengths_of, read_sequences
+from fastml.neural_network._sequences import (
+    Sequences,
+    as_rows,
+    flatten_targets,
+    is_listed,
+    lengths_of,
+    read_sequences,
+    steps_of,
+    units_of,
+)
 from fastml.neural_network._validation import Validation
 
 _DEFAULT_LAYERS = (LSTM(32),)
@@ -124,12 +133,24 @@ class Recurrent(NetworkEstimator):
             vars(self).update(_step_size=sequences.features, n_features_in_=width)
         if sequences.features != self._step_size:
             raise ValueError(
-                f"X has {sequences.features} features at each step, but this network was fitted on {self._step_size}."
+                f"X has {sequences.features} features at each step, but this network was fitted on {self._step_size}. "
+                "For one sequence, pass [sequence]."
             )
         return sequences
 
     def _read_X(self, X: Data, reset: bool) -> Matrix:
-        return self._sequences(X, reset).matrix
+        matrix = self._sequences(X, reset).matrix
+        if reset:
+            self._store(input_units_=units_of(steps_of(matrix, self._step_size)))
+        if (units := vars(self).get("input_units_")) is None:
+            return matrix
+        steps = (steps_of(matrix, self._step_size) - units[0]) / units[1]
+        steps = steps.astype(precision_of(matrix.dtype, np.dtype(np.float32)), copy=False)
+        return (
+            steps.reshape(matrix.shape)
+            if isinstance(matrix, np.ndarray)
+            else as_rows(steps, lengths_of(matrix, self._step_size))
+        )
 
     def _read_targets(self, X: Matrix, y: Data, read: Callable[[Data, int], Matrix]) -> Matrix:
         lengths = lengths_of(X, self._step_size)

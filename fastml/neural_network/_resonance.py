@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClusterMixin
 
-from fastml._base import Estimator, TakesSparse, dense_features, sharing_docs, warn_of_shortfall
+from fastml._base import Estimator, TakesSparse, dense_features, sharing_docs, warn_caller, warn_of_shortfall
 from fastml._core import native
 from fastml._memory import require_memory
 from fastml._moments import group_moments
@@ -66,6 +66,9 @@ class _Resonating(TakesSparse, ClusterMixin, Estimator[Floats]):
         """The origin and the scales, from the first rows."""
         return np.zeros(X.shape[1]), np.ones(X.shape[1])
 
+    def _needs_spread(self, X: NDArray[Any]) -> bool:
+        return not getattr(self, "scale", None) if self._kind == _DISTANCE else not 0 <= X.min() <= X.max() <= 1
+
     def _read(self, X: Data, reset: bool) -> NDArray[Any]:
         check_finite(rows := dense_features(self, X, reset=reset))
         return rows
@@ -100,6 +103,8 @@ class _Resonating(TakesSparse, ClusterMixin, Estimator[Floats]):
         is_first = not (is_partial and "weights_" in vars(self))
         X, step = self._read(data[0], is_first), job.quietly()
         origin, scales = self._units(step, X) if is_first else (self._rule["origin"], self._rule["scales"])
+        if is_first and is_partial and len(X) == 1 and self._needs_spread(X):
+            warn_caller("The first call sets the units, and one row has no spread. Begin with more rows, or scale X.")
         rule = Resonance(
             self._kind,
             origin,

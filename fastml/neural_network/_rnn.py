@@ -4,13 +4,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.metrics import accuracy_score, r2_score
 
+from fastml._engine import Readout
 from fastml._parameters import Rule
-from fastml._types import ClassWeight, Data, Seed
+from fastml._types import ClassWeight, Data, Matrix, Seed
 from fastml.neural_network._docs import with_shared_docs
 from fastml.neural_network._layers import Layer
+from fastml.neural_network._network import Call
 from fastml.neural_network._recurrent import RULES, Recurrent
+from fastml.neural_network._sequences import units_of
 from fastml.neural_network._tasks import CLASSIFIER_RULES, REGRESSOR_RULES, NetworkClassifier, NetworkRegressor
 
 
@@ -114,6 +118,8 @@ class RNNRegressor(NetworkRegressor, Recurrent):
     Attributes
     ----------
     %(recurrent_attributes)s
+    target_units_ : ndarray or None
+        The same for y. The losses are in those units.
     %(attributes)s
 
     Examples
@@ -164,6 +170,23 @@ class RNNRegressor(NetworkRegressor, Recurrent):
         max_time: float | None = None,
     ) -> None:
         self._keep_parameters(locals())
+
+    def _read_first_y(self, call: Call, n_samples: int, resuming: bool) -> Matrix:
+        targets: Any = super()._read_first_y(call, n_samples, resuming)
+        if resuming:
+            return targets  # type: ignore[no-any-return]
+        self._store(target_units_=None if self.loss == "poisson" else units_of(targets))
+        return self._read_y(call.training.y, n_samples)
+
+    def _read_y(self, y: Data, n_samples: int) -> Matrix:
+        targets, units = super()._read_y(y, n_samples), vars(self).get("target_units_")
+        return targets if units is None else (targets - units[0]) / units[1]
+
+    def _predict(self, X: Data, readout: Readout) -> NDArray[Any]:
+        values, units = super()._predict(X, readout), vars(self).get("target_units_")
+        return (
+            values if units is None or readout != Readout.UNITS else (values * units[1] + units[0]).astype(values.dtype)
+        )
 
     def predict(self, X: Data) -> Any:
         """A value for each sequence, or for each step. Several targets are a last axis."""

@@ -10,8 +10,9 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from fastml._samples import densified
-from fastml._types import Data, Indices, Matrix
+from fastml._types import Data, Floats, Indices, Matrix
 
+_LARGEST_PLAIN, _LEAST_PLAIN_RANGE = 20, 0.1
 _FORMS = "X is (n_samples, steps, features), or a list of arrays of shape (steps, features)."
 
 
@@ -23,6 +24,20 @@ def lengths_of(matrix: Matrix, step_size: int) -> Indices:
     if isinstance(matrix, np.ndarray):
         return np.full(len(matrix), matrix.shape[1] // step_size)
     return np.diff(matrix.indptr).astype(np.int64) // step_size
+
+
+def steps_of(matrix: Matrix, step_size: int) -> NDArray[Any]:
+    """A row for each."""
+    return (matrix if isinstance(matrix, np.ndarray) else matrix.data).reshape(-1, step_size)
+
+
+def units_of(rows: NDArray[Any]) -> Floats | None:
+    """Each column's mean and deviation, unless the values are near enough to 1 for the usual first weights and rate."""
+    low, high = float(rows.min()), float(rows.max())
+    if not np.isfinite(high - low) or (max(-low, high) <= _LARGEST_PLAIN and not 0 < high - low < _LEAST_PLAIN_RANGE):
+        return None
+    deviations = rows.std(axis=0, dtype=np.float64)
+    return np.array([rows.mean(axis=0, dtype=np.float64), np.where(np.ptp(rows, axis=0) > 0, deviations, 1)])
 
 
 def as_rows(steps: NDArray[Any], lengths: Indices) -> Matrix:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.polynomial import Polynomial
 from numpy.polynomial.polynomial import polyval
+from scipy.optimize import least_squares
 from sklearn.utils.validation import check_is_fitted
 
 from fastml._core import native
@@ -19,6 +20,7 @@ from fastml.sysid._search import minimise
 from fastml.sysid._terms import check_count, table_of
 
 _MOST_DEGREE = 20
+_OPENING = 50  # outputs after the first, from which a hidden state is estimated
 _BLOCK_RULES = {
     **Plant._rules,
     "degree": integer(f"an integer from 1 to {_MOST_DEGREE}", lambda value: 0 < value <= _MOST_DEGREE),
@@ -164,7 +166,8 @@ class Hammerstein(EquationPlant):
 class Wiener(Plant[Equation]):
     """A linear filter, and then a polynomial: A(q) x = B(q) u, and y = f(x) + e.
 
-    Past outputs say nothing more about the next, so `predict` is a free run. x is hidden, and starts from rest.
+    Past outputs say nothing more about the next, so `predict` is a free run. x is hidden: its first values are
+    estimated from the first outputs that are given, and otherwise it starts from rest.
 
     Parameters
     ----------
@@ -203,6 +206,7 @@ class Wiener(Plant[Equation]):
     b_: Floats
     _shape: Floats  # of x over `_unit`, where the inputs are less their centres
     _unit: float
+    noise_variance_: float
     _centres: Floats
 
     def __init__(
@@ -254,17 +258,39 @@ class Wiener(Plant[Equation]):
         return _in_plain_powers(self._shape, middle, self._unit)
 
     def _resting_output(self, job: native.Job, inputs: Floats) -> float:
-        return 0.0
+        """It has no use for one."""
+        return math.nan
 
-    def _run(self, job: native.Job, signals: Floats, first: int) -> Floats:
+    def _free_run(self, job: native.Job, signals: Floats, first: int, known: int) -> Floats:
+        """From `first` on, with a start that suits the `known` first outputs."""
         resting, padding = self._resting_inputs(signals[1:, 0]), self.n_initial_
-        hidden = np.empty((len(signals), padding + signals.shape[1]))
-        hidden[:, padding:] = signals
-        hidden[0, :padding], hidden[1:, :padding] = self._predictor.steady_output(job, resting), resting[:, None]
-        signals[0, first:] = polyval(
-            self._predictor.run(job, hidden, padding)[padding + first :] / self._unit, self._shape
-        )
+        padded = np.empty((len(signals), padding + signals.shape[1]))
+        padded[:, padding:] = signals
+        padded[0, :padding], padded[1:, :padding] = self._predictor.steady_output(job, resting), resting[:, None]
+        hidden = self._predictor.run(job, padded, padding)[padding:] / self._unit
+        start, known = max(0, padding + 1 - len(self.a_)), min(known, padding + _OPENING)
+        hidden[start:] += self._transient(job, hidden[start:], signals[0, start:known], padding - start)
+        signals[0, first:] = polyval(hidden[first:], self._shape)
         return signals[0]  # type: ignore[no-any-return]
 
+    def _transient(self, job: native.Job, hidden: Floats, outputs: Floats, states: int) -> Floats | float:
+        """What the filter's first states add to a run from rest. The noise's size keeps them from fitting it."""
+        count, noise = len(outputs), math.sqrt(self.noise_variance_)
+        if not states or not (abs(polyval(hidden[:count], self._shape) - outputs) > 4 * noise).any():
+            return 0.0
+
+        def response(pulses: Floats, length: int) -> Floats:
+            padded = np.concatenate([np.zeros(len(self.a_)), pulses, np.zeros(length)])
+            native.feed_back(job, self._predictor.a[1:], padded, len(self.a_))
+            return padded[len(self.a_) :][:length]
+
+        def errors(pulses: Floats) -> Floats:
+            return np.append(polyval(hidden[:count] + response(pulses, count), self._shape) - outputs, noise * pulses)
+
+        return response(least_squares(errors, np.zeros(states), method="lm").x, len(hidden))
+
+    def _run(self, job: native.Job, signals: Floats, first: int) -> Floats:
+        return self._free_run(job, signals, first, 0 if np.isnan(signals[0, :first]).any() else first)
+
     def _errors(self, job: native.Job, signals: Floats) -> Floats:
-        return signals[0].copy() - self._run(job, signals, self.n_initial_)  # type: ignore[no-any-return]
+        return signals[0].copy() - self._free_run(job, signals, self.n_initial_, signals.shape[1])  # type: ignore[no-any-return]

@@ -94,6 +94,7 @@ class Plant(RegressorMixin, Estimator[Predictor]):
     nb: Any
     delay: Any
     n_initial_: int
+    _length: int  # of the record
     _lows: Floats
     _highs: Floats
 
@@ -139,7 +140,7 @@ class Plant(RegressorMixin, Estimator[Predictor]):
         channels, structure = self._read(u, y, True, spare, checks=False), self._structure()
         if (found := native.standardise(channels[: 1 + self.n_features_in_], centres)) is None:
             raise _refuse_gaps(channels)
-        vars(self).update(n_initial_=structure.first, _lows=found[2], _highs=found[3])
+        vars(self).update(n_initial_=structure.first, _length=channels.shape[1], _lows=found[2], _highs=found[3])
         return Record(job, channels, found[0], found[1], structure)
 
     @property
@@ -228,9 +229,12 @@ class EquationPlant(Plant[Equation]):
         return self._predictor.run(job, signals, first)
 
     def _resting_output(self, job: native.Job, inputs: Floats) -> float:
-        """A model that is all but an integrator rests far from its record, so that starts at zero or the nearest."""
+        """The record says nothing of where a model that is all but an integrator rests, so that starts near zero."""
         steady, low, high = self._predictor.steady_output(job, inputs), self._lows[0], self._highs[0]
-        return float(steady if low - (high - low) <= steady <= high + (high - low) else np.clip(0, low, high))
+        a = self._predictor.a
+        settles = abs(a @ np.arange(len(a))) <= abs(a.sum()) * self._length  # its mean lag is shorter than the record
+        is_near = low - (high - low) <= steady <= high + (high - low)
+        return float(steady if settles and is_near else np.clip(0, low, high))
 
     def _noise_parameters(self) -> int:
         return len(self._predictor.c) - 1

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 from sklearn.utils.validation import check_is_fitted
 
-from fastml._base import Estimator, sharing_docs, warn_of_shortfall
+from fastml._base import Estimator, sharing_docs, warn_caller, warn_of_shortfall
 from fastml._core import native
 from fastml._parameters import AT_LEAST_ONE, BOOLEAN, NONE, POSITIVE, RUN_RULES, Rule, check_parameters, number, one_of
 from fastml._signals import read_series
@@ -18,6 +18,7 @@ from fastml.timeseries._index import Labels, labelled, labels_of
 from fastml.timeseries._orders import PARTS, Orders, orders_rule
 from fastml.timeseries._process import Process
 
+_ROOT_MARGIN = 1.01
 _CALL_RULES = {
     "steps": AT_LEAST_ONE,
     "level": number("a number between 0 and 1", lambda value: 0 < value < 1),
@@ -157,6 +158,8 @@ class _Forecaster(Estimator[Process]):
         check_parameters("forecast", _CALL_RULES, locals())
         values, labels = self._series(y)
         means, variances = (each[-steps:].copy() for each in self._predictor.predict(values, steps, return_interval))
+        if np.isnan(means).any():
+            warn_caller("Some forecasts are NaN, because the series has too few known values in their season.")
         if not return_interval:
             return labelled(labels, means, follows=True)[0]
         half = special.ndtri((1 + level) / 2) * np.sqrt(variances * self.noise_variance_)
@@ -237,6 +240,16 @@ def _attributes(
     }
 
 
+def _is_spurious(fit: dict[str, Any]) -> bool:
+    """A lone MA term on the unit circle is what one difference too many leaves."""
+    pairs = (fit["ar_"], fit["ma_"]), (fit["seasonal_ar_"], fit["seasonal_ma_"])
+    return any(
+        len(ar) + len(ma) > 1 and not native.is_stable(ma * _ROOT_MARGIN ** np.arange(1, len(ma) + 1))
+        for ar, ma in pairs
+        if len(ma)
+    )
+
+
 @_with_shared_docs
 class ARIMA(_Forecaster):
     """An autoregressive, integrated, moving-average model of one series. It is kept stationary and invertible.
@@ -302,7 +315,8 @@ class AutoARIMA(_Forecaster):
     Attributes
     ----------
     criteria_ : ndarray of shape (p + 1, q + 1, P + 1, Q + 1)
-        Of each candidate. It is infinite for one that the series is too short for.
+        Of each candidate. It is infinite for one that the series is too short for, and for one whose MA roots are
+        within 1%% of the unit circle, where chance makes peaks that forecast badly. A lone MA term is let be.
     %(attributes)s
 
     Examples
@@ -348,5 +362,6 @@ class AutoARIMA(_Forecaster):
         name, most = f"{self.criterion}_", Orders.of(self.max_order, self.max_seasonal_order)
         criteria = np.full(np.add(most.counts, 1), np.inf)
         for fit in fits:
-            criteria[tuple(len(fit[f"{part}_"]) for part in PARTS)] = fit[name]
-        return min(fits, key=lambda fit: fit[name]) | {"criteria_": criteria}
+            criteria[tuple(len(fit[f"{part}_"]) for part in PARTS)] = np.inf if _is_spurious(fit) else fit[name]
+        best = min(fits, key=lambda fit: criteria[tuple(len(fit[f"{part}_"]) for part in PARTS)])
+        return best | {"criteria_": criteria}

@@ -15,10 +15,24 @@ def labels_of(y: Data) -> Labels:
         return None
     index, name = y.index, y.name if y.ndim == 1 else y.columns[0]
     labels = {"name": name, "index_name": index.name}
-    if not hasattr(index, "asi8") or index.dtype.kind in "iuf":
+    has_times = hasattr(index, "asi8") and index.dtype.kind not in "iuf"
+    may_be_times = index.inferred_type in ("integer", "floating", "date")
+    if not index.is_monotonic_increasing and (has_times or (may_be_times and index.is_monotonic_decreasing)):
+        raise ValueError(
+            "The times in y's index do not rise. Put them in order with y.sort_index(), or if they are not times, pass "
+            "y.to_numpy()."
+        )
+    if not has_times:
         return labels | {"values": index.to_numpy()}
-    if not index.is_monotonic_increasing:
-        raise ValueError("The times in y's index do not rise. Put them in order with y.sort_index().")
+    if (
+        len(index) > 2
+        and np.ptp(np.diff(index.asi8))
+        and not (index.dtype.kind in "mM" and (index.freq or index.inferred_freq))
+    ):
+        warn_caller(
+            "The times in y's index have no even step, and those that it skips do not count as gaps. Give it a "
+            "frequency with asfreq or reindex, which fill them with NaN."
+        )
     if index.dtype.kind not in "mM":
         return labels | {"values": index.asi8, "period": index.freqstr}
     zone, step = getattr(index, "tz", None), index.freq
@@ -59,10 +73,7 @@ def _next_times(index: Any, steps: int) -> Any:
         if gaps[0] > 0 and np.ptp(gaps) <= 1e-6 * gaps[0]:
             step = gaps.mean() if index.dtype.kind == "f" else gaps[0]
             return pd.Index(times[-1] + step * np.arange(1, steps + 1))
-    warn_caller(
-        "The series' index has no even step, so the forecast is numbered by position. Times that it skips did not "
-        "count as gaps: give it a frequency with asfreq, which fills them with NaN."
-    )
+    warn_caller("The series' index has no even step, so the forecast is numbered by position.")
     return pd.RangeIndex(len(index), len(index) + steps)
 
 

@@ -9,6 +9,8 @@ enum {
     CLIMB_WORK = 4000,         /* in multiply-adds, for each value and coefficient */
 };
 
+static const double FAR = 7, FIRST_BRINK = 3, BRINK_STEP = 2; /* positions of an AR term */
+
 /* The first two partial autocorrelations of the AR and of the MA polynomial. The hills lie where roots of the two all
  * but cancel: near 1, near -1, or as a pair at some angle. */
 static const struct {
@@ -45,6 +47,29 @@ typedef struct {
     fm_arena *scratch;
 } expedition;
 
+/* So near the unit circle, rounding hides the slope. A climb that overshoots to there is brought back for another. */
+static fm_status climb_fully(fm_context *context, const fm_arima_fit *fit, const fm_record *record, fm_arena *arena,
+                             fm_climber *climber) {
+    int64_t size = fm_count_coefficients(&fit->model);
+    fm_climber again = {.position = FM_TAKE(arena, double, size)};
+    FM_TRY(fm_climb(context, fit, record, arena, climber));
+    for (double brink = FIRST_BRINK; brink < FAR; brink += BRINK_STEP) {
+        bool is_beyond = false;
+        for (int64_t k = 0; k < size; k++) {
+            bool is_far = fabs(climber->position[k]) >= FAR;
+            again.position[k] = is_far ? copysign(brink, climber->position[k]) : climber->position[k],
+            is_beyond |= is_far;
+        }
+        if (!is_beyond) break;
+        again.steps = climber->steps;
+        FM_TRY(fm_climb(context, fit, record, arena, &again));
+        if (!(again.cost < climber->cost)) continue;
+        double *position = memcpy(climber->position, again.position, (size_t)size * sizeof *position);
+        *climber = again, climber->position = position;
+    }
+    return FM_OK;
+}
+
 static fm_status climb_from(void *state, int64_t start, int worker) {
     const expedition *job = state;
     const fm_arima *model = &job->fit->model;
@@ -52,7 +77,7 @@ static fm_status climb_from(void *state, int64_t start, int worker) {
     place_start(seasonal, seasonal.ar && seasonal.ma ? start : 0,
                 place_start(model->plain, start, job->climbers[start].position));
     job->scratch[worker].top = (fm_arena_mark){0};
-    return fm_climb(job->context, job->fit, &job->record, &job->scratch[worker], &job->climbers[start]);
+    return climb_fully(job->context, job->fit, &job->record, &job->scratch[worker], &job->climbers[start]);
 }
 
 /* A cheaper record on which to choose the hill: the start of a long one, or the differences with a few gaps filled. */
@@ -97,6 +122,8 @@ static fm_status fit_one(fm_context *context, fm_arima_fit *fit, fm_arena *arena
     fm_record record;
     FM_TRY(fm_open_record(&fit->model, fit->fits_mean ? NAN : 0, arena, &record));
     record.series.length = record.known_end;
+    /* With every other value missing, zero is a stationary point. */
+    if (record.has_gaps && fit->model.plain.ar) starts = fm_max(starts, 2);
     fm_climber climbers[ALL_STARTS], *best = climbers;
     for (int64_t k = 0; k < starts; k++) climbers[k] = (fm_climber){.position = FM_TAKE(arena, double, size)};
     expedition job = {context, fit, pilot_of(&record, arena), climbers, fm_arena_spawn(arena, workers)};
@@ -105,7 +132,7 @@ static fm_status fit_one(fm_context *context, fm_arima_fit *fit, fm_arena *arena
     for (int64_t k = 1; k < starts; k++)
         if (climbers[k].cost < best->cost - 1e-9) best = &climbers[k]; /* so that rounding chooses nothing */
     /* On the whole record. It ends at once if the pilot was that. */
-    if (size) FM_TRY(fm_climb(context, fit, &record, arena, best));
+    if (size) FM_TRY(climb_fully(context, fit, &record, arena, best));
     return report(context, &record, best, arena, fit);
 }
 

@@ -165,3 +165,14 @@ def test_bad_input(model, X, y, cause):
 def test_ctrl_c():
     with interrupted():
         RNNRegressor([LSTM(500)]).fit(np.ones((8, 5000, 1), np.float32), np.arange(8))
+
+
+@pytest.mark.parametrize(("offset", "scale"), [(1000, 300), (0, 1e-6), (1e9, 1)])
+@pytest.mark.parametrize("per_step", [False, True])
+def test_series_in_their_own_units(offset, scale, per_step):
+    series = offset + scale * np.sin(np.arange(300) / 3)
+    X = [series[k : k + 5 + k % 3] for k in range(290)]
+    y = [series[k + 1 : k + 6 + k % 3] if per_step else series[k + 5 + k % 3] for k in range(290)]
+    model = RNNRegressor([LSTM(8)], max_iter=30, random_state=0).fit(X, y, X_val=X, y_val=y)
+    assert model.validation_scores_[-1] > 0.9
+    assert model.partial_fit(X[:3], y[:3]).score(X, y) > 0.9

@@ -128,3 +128,13 @@ def test_the_members_are_one_network():
     model = NegativeCorrelationRegressor(3, hidden_layer_sizes=(5, 4), max_iter=5).fit(X, np.c_[Y, Y**2])
     expected = np.mean([member.predict(X) for member in model.estimators_], axis=0)
     assert_allclose([model.predict(X), freeze(model).predict(X)], [expected] * 2)
+
+
+@pytest.mark.parametrize(("rows", "least"), [(40, 0.4), (100, 0.6)])
+def test_a_cascade_does_not_learn_the_noise_in_a_small_table(rows, least):
+    scores = []
+    for seed in range(10):
+        values = np.random.default_rng(seed).standard_normal((1000 + rows, 6))
+        X, y = values[:, :5], values[:, [0, 1, 5]].sum(axis=1)
+        scores.append(CascadeCorrelationRegressor(random_state=seed).fit(X[:rows], y[:rows]).score(X[rows:], y[rows:]))
+    assert np.mean(scores) > least  # the truth scores 2/3

@@ -290,3 +290,20 @@ def test_the_check_holds_its_level_with_a_coloured_input():
         for u in inputs
     ]
     assert_allclose(np.mean([(each.is_white, each.is_independent) for each in checks], axis=0), 0.9, atol=0.06)
+
+
+def test_a_wiener_plant_that_is_not_at_rest_when_the_record_starts():
+    rng = np.random.default_rng(0)
+    u = np.concatenate([[8], rng.uniform(0, 10, 48), [0]]).repeat(20)
+    x = lfilter([0, 0.05], [1, -0.95], np.append(np.full(300, 8), u))[300:]
+    y = x + 0.1 * x * x + 0.01 * rng.standard_normal(1000)
+    model = Wiener(1, 1, 2).fit(u, y)
+    for outputs in (model.predict(u, y), model.simulate(u, y[:5]), model.simulate(u, y[:1])):
+        assert np.std(outputs - y) < 0.012
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_integrating_plant_starts_at_zero(seed):
+    u, noise = np.random.default_rng(seed).standard_normal((2, 1000))
+    y = lfilter([0, 1], [1, -1.5, 0.5], u) + 0.05 * noise
+    assert abs(ARX(2, 1).fit(u, y).simulate(u)[0]) < 0.5

@@ -266,3 +266,35 @@ def test_ctrl_c():
     y = with_gaps(simulated(200_000), *range(0, 200_000, 3))
     with interrupted():
         ARIMA((2, 1, 2), (1, 1, 1, 100)).fit(y)
+
+
+def test_the_chosen_orders_forecast_well():
+    """The best likelihoods of mixed models often lie on the unit circle, by chance."""
+    errors = []
+    for seed in range(80, 100):
+        y = lfilter([1], [1, -0.6], np.random.default_rng(seed).standard_normal(450))[50:]
+        errors.append(((AutoARIMA().fit(y[:100]).predict(y) - y)[100:] ** 2).mean())
+    assert np.mean(errors) < 1.25
+
+
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning", "ignore:Non-stationary")
+@pytest.mark.parametrize(("drift", "length", "lags"), [(1, 200, 2), (3, 500, 3)])
+def test_a_trend_does_not_strand_the_climb_at_the_unit_circle(drift, length, lags):
+    for seed in range(4):
+        y = (drift + np.random.default_rng(seed).standard_normal(length)).cumsum()
+        assert ARIMA((lags, 0, 0)).fit(y).log_likelihood_ > sm.tsa.ARIMA(y, order=(lags, 0, 0)).fit().llf - 0.01
+
+
+def test_every_other_value_missing():
+    y = lfilter([1], [1, -0.8], np.random.default_rng(0).standard_normal(400))
+    y[::2] = np.nan
+    assert ARIMA().fit(y).ar_ == pytest.approx(0.8, abs=0.1)
+
+
+def test_times_that_skip_or_fall_are_not_taken_for_even_steps():
+    y = np.random.default_rng(0).standard_normal(30)
+    for times in (pd.period_range("2000", periods=31, freq="M"), pd.date_range("2000", periods=31)):
+        with pytest.warns(UserWarning, match="do not count as gaps"):
+            ARIMA().fit(pd.Series(y, times.delete(9)))
+    with pytest.raises(ValueError, match="do not rise"):
+        ARIMA().fit(pd.Series(y, range(2020, 1990, -1)))
