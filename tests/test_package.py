@@ -113,6 +113,8 @@ def test_docstring_examples(item):
                 "other_networks",
                 "time_series",
                 "identification",
+                "reinforcement",
+                "knowledge",
                 "frozen",
             )
         ),

@@ -252,7 +252,7 @@ class BayesianNetwork(Estimator[_Network]):
             )
         for row, count in zip(*np.unique(codes.T[~is_whole], axis=0, return_counts=True), strict=True):
             total += count * self._infer({k: code for k, code in enumerate(row) if code < network.sizes[k]}, [])[0]
-        return float(total / len(is_whole))
+        return float(total / codes.shape[1])
 
     def most_probable(self, evidence: Evidence = None) -> dict[Any, Any]:
         """The most probable explanation: the values of all the other variables that are likeliest together."""

@@ -108,7 +108,7 @@ class NeuralExpertSystem(ClassifierMixin, Estimator[Network]):
             return np.asarray(column[:, None] == np.arange(max(1, len(values))), np.float64)
         low, high = self._ranges[number]
         share = (column.clip(low, high) / 2 - low / 2) / (high / 2 - low / 2)
-        return np.nan_to_num(np.column_stack([1 - share, share]))
+        return np.nan_to_num(np.column_stack([1 - share, share]))  # type: ignore[no-any-return]
 
     def _features(self, encoded: Floats) -> Floats:
         require_memory(
@@ -146,9 +146,9 @@ class NeuralExpertSystem(ClassifierMixin, Estimator[Network]):
         self._usual = [self._usual_shares(number, column[~np.isnan(column)]) for number, column in enumerate(encoded.T)]
         features = self._features(encoded)
         self.network_ = self._trained(features, codes, 0 if isinstance(self.hidden_units, str) else self.hidden_units)
-        if self.hidden_units == "auto" and (errors := 1 - self.network_.score(features, codes)):
+        if self.hidden_units == "auto" and (errors := 1 - self.network_.score(features, codes)):  # type: ignore[no-untyped-call]
             deeper = self._trained(features, codes, _AUTO_UNITS)
-            self.network_ = deeper if 1 - deeper.score(features, codes) <= errors / 2 else self.network_
+            self.network_ = deeper if 1 - deeper.score(features, codes) <= errors / 2 else self.network_  # type: ignore[no-untyped-call]
 
     def _usual_shares(self, number: int, known: Floats) -> Floats:
         if (values := self._categories[number]) is None:
@@ -156,7 +156,9 @@ class NeuralExpertSystem(ClassifierMixin, Estimator[Network]):
         return np.bincount(known.astype(np.int64), minlength=len(values)) / len(known) if values else np.ones(1)
 
     def _build_predictor(self) -> Network:
-        (first, *later), biases = self.network_.coefs_, self.network_.intercepts_
+        biases: list[Any] = self.network_.intercepts_
+        matrices: list[Any] = self.network_.coefs_
+        first, *later = matrices
         weights, last_biases = (later[0], biases[1]) if later else (np.eye(first.shape[1]), 0 * biases[0])
         if len(last_biases) == 1:  # the score of the second class against the first
             weights, last_biases = np.column_stack([0 * weights, weights]), np.append(0, last_biases)
@@ -169,9 +171,9 @@ class NeuralExpertSystem(ClassifierMixin, Estimator[Network]):
     def predict(self, X: Data) -> NDArray[Any]:
         """The class of each row. A gap, or a value that no case had, counts as that input's mean."""
         check_is_fitted(self)
-        return self.classes_[
+        return self.classes_[  # type: ignore[no-any-return]
             self.network_.predict(self._features(self._encoded(check_table(self, X, reset=False, sparse=False))))
-        ]  # type: ignore[no-any-return]
+        ]
 
     def _read(self, known: Known) -> tuple[dict[int, Any], list[Floats]]:
         """The known values by their inputs' numbers, and the corners that each input has left."""

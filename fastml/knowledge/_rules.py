@@ -53,7 +53,7 @@ def plain(value: Any) -> Any:
 
 
 def checked_certainty(certainty: Any) -> float:
-    if not (isinstance(certainty, (float, int, Real)) and -1 <= certainty <= 1):
+    if not (isinstance(certainty, (float, int, Real)) and abs(float(certainty)) <= 1):
         raise ValueError(f"A certainty must be a number from -1 to 1. Got {certainty!r}.")
     return float(certainty)
 

@@ -31,7 +31,7 @@ def parents_of(edges: Iterable[Any], variables: Sequence[Any], lack: str) -> dic
     """In the order of the edges. `lack` is what the user must give for each variable."""
     parents: dict[Any, dict[Any, None]] = {variable: {} for variable in variables}
     for edge in edges:
-        if isinstance(edge, str) or not np.iterable(edge) or len(edge) != 2:
+        if isinstance(edge, (str, set)) or not hasattr(edge, "__len__") or len(edge) != 2:
             raise ValueError(f"Each edge must be a pair, (parent, child). Got {edge!r}.")
         for end in edge:
             if end not in parents:

@@ -21,7 +21,7 @@ def ranges_of(space: Any) -> Indices:
 
 
 def size_of(ranges: Indices) -> int:
-    return prod(ranges[..., 1].ravel().tolist())  # type: ignore[no-any-return]
+    return prod(ranges[..., 1].ravel().tolist())
 
 
 def numbered(values: Data, ranges: Indices, name: str) -> NDArray[np.int64]:
@@ -31,7 +31,7 @@ def numbered(values: Data, ranges: Indices, name: str) -> NDArray[np.int64]:
         places = given.astype(np.float64) - first
         if ((places >= 0) & (places < sizes) & (places == places.round())).all():
             whole = places.astype(np.int64)
-            return np.ravel_multi_index(tuple(np.moveaxis(whole, -1, 0)), sizes) if first.ndim else whole
+            return np.ravel_multi_index(tuple(np.moveaxis(whole, -1, 0)), sizes) if first.ndim else whole  # type: ignore[no-any-return]
     raise ValueError(f"{name} must be whole numbers from {first} to {first + sizes - 1}. Got {values!r}.")
 
 

@@ -21,7 +21,7 @@ _KRYLOV_STEPS, _KRYLOV_TOLERANCE = 300, 1e-13
 _REGRET_WEIGHT = 1e9  # so that only a tie lets a worse action be the way to an end
 
 
-def _solve(system: Any, right: Floats) -> Floats:
+def _solve(system: Any, right: NDArray[Any]) -> NDArray[Any]:
     if len(right) <= _FEW_STATES:
         return np.linalg.solve(densified(system), right)
     scale = abs(right).max() or 1.0
@@ -30,8 +30,8 @@ def _solve(system: Any, right: Floats) -> Floats:
     with np.errstate(all="ignore"):
         found = scale * bicgstab(system, right / scale, start, rtol=_KRYLOV_TOLERANCE, maxiter=_KRYLOV_STEPS)[0]
         if abs(system @ found - right).max() <= 100 * _KRYLOV_TOLERANCE * abs(found).max() < np.inf:
-            return found
-    return spsolve(system.tocsc(), right) if sp.issparse(system) else linalg.solve(system, right)  # type: ignore[no-any-return]
+            return found  # type: ignore[no-any-return]
+    return linalg.solve(system, right) if isinstance(system, np.ndarray) else spsolve(system.tocsc(), right)
 
 
 def _ways_to_an_end(closeness: Any, is_end: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], Any]:
@@ -65,7 +65,7 @@ def greedy_that_ends(process: Process, worths: Floats) -> Indices:
     """The best action by `worths`, except in the states from which that would go on for ever."""
     policy = worths.argmax(axis=1)
     if not (stuck := _ways_to_an_end(process.chain(policy)[0], process.is_end)[0]).any():
-        return policy
+        return policy  # type: ignore[no-any-return]
     regrets = worths.max(axis=1, keepdims=True) - worths
     closeness = list(map(sp.csr_array, process.weighted(1 / (1 + _REGRET_WEIGHT * regrets / (regrets.max() or 1)))))
     trapped, onward = _ways_to_an_end(reduce(sp.csr_array.maximum, closeness), process.is_end)
@@ -75,4 +75,4 @@ def greedy_that_ends(process: Process, worths: Floats) -> Indices:
         )
     states = np.flatnonzero(stuck)
     policy[states] = np.argmax([each[states, onward[states]] for each in closeness], axis=0)
-    return policy
+    return policy  # type: ignore[no-any-return]

@@ -236,7 +236,7 @@ class _Tabular(Estimator[Indices]):
             )
         if not all_finite(self.q_values_.max(axis=1)):
             raise ValueError("The values overflowed. Scale the rewards down.")
-        return self.q_values_.argmax(axis=1)
+        return self.q_values_.argmax(axis=1)  # type: ignore[no-any-return]
 
     @property
     def policy_(self) -> Indices:
@@ -244,7 +244,7 @@ class _Tabular(Estimator[Indices]):
 
     @property
     def values_(self) -> Floats:
-        return self.q_values_.max(axis=1)
+        return self.q_values_.max(axis=1)  # type: ignore[no-any-return]
 
     def predict(self, observations: Data) -> Any:
         """The best action for one observation, or for each of several, as the environment takes it."""

@@ -79,7 +79,7 @@ def _default_tolerance(process: Process) -> float:
 
 def _opening_policy(job: native.Job, process: Process, discount: float) -> Indices:
     if discount < 1:
-        return process.rewards.argmax(axis=1)
+        return process.rewards.argmax(axis=1)  # type: ignore[no-any-return]
     values = np.zeros(process.n_states)
     native.iterate_values(
         job, process.transitions, process.rewards, 1, values, _default_tolerance(process), _OPENING_SWEEPS

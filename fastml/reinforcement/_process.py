@@ -17,7 +17,9 @@ _SAMPLED_ROWS, _FEW_STATES = 16, 100
 
 
 def _as_square(given: Data, action: int) -> Any:
-    matrix = sp.csr_array(given, dtype=np.float64) if sp.issparse(given) else np.asarray(given, np.float64, order="C")
+    matrix: Any = (
+        sp.csr_array(given, dtype=np.float64) if hasattr(given, "tocsr") else np.asarray(given, np.float64, order="C")
+    )
     if matrix.ndim != 2 or not 0 < matrix.shape[0] == matrix.shape[1]:
         raise ValueError(
             f"transitions must be (actions, states, states), but action {action}'s matrix has shape {matrix.shape}."
@@ -81,7 +83,7 @@ class Process:
             )
 
     def action_values(self, values: Floats, discount: float) -> Floats:
-        return self.rewards + discount * np.column_stack([each @ values for each in self.transitions])
+        return self.rewards + discount * np.column_stack([each @ values for each in self.transitions])  # type: ignore[no-any-return]
 
     def weighted(self, shares: Floats) -> list[Any]:
         """Each action's transitions, with the rows scaled by its column of `shares`."""

@@ -9,6 +9,7 @@ programs = {
   'trees': ['f64'],
   'baselines': ['f64'],
   'clusters': ['f64'],
+  'reasoning': ['f64'],
 }
 foreach name, precisions : programs
   foreach precision : precisions
