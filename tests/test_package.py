@@ -115,6 +115,8 @@ def test_docstring_examples(item):
                 "identification",
                 "reinforcement",
                 "knowledge",
+                "model_selection",
+                "pictures",
                 "frozen",
             )
         ),

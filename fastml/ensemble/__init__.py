@@ -2,6 +2,7 @@
 
 from fastml.ensemble._adaboost import AdaBoostClassifier, AdaBoostRegressor
 from fastml.ensemble._diversity import Decomposition, Diversity, diversity, error_ambiguity
+from fastml.ensemble._forest import merge_forests
 from fastml.ensemble._forests import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
@@ -34,4 +35,5 @@ __all__ = [
     "WeightedAverageRegressor",
     "diversity",
     "error_ambiguity",
+    "merge_forests",
 ]

@@ -1,6 +1,7 @@
 """Forests: independent trees, grown side by side on one table of ranks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -31,7 +32,7 @@ _RULES = (
     }
 )
 _MOST_DRAWS = 2**31
-_UNKNOWN_SAMPLES = "Some of the trees came from scikit-learn, without the rows that they drew."
+_UNKNOWN_SAMPLES = "Some of the trees came from scikit-learn or from other forests, without the rows that they drew."
 
 
 class Forest(TreeEnsemble):
@@ -200,3 +201,35 @@ class ForestRegressor(TreeRegressor, Forest):
     def _score_out_of_bag(self, examples: Examples, means: Floats) -> None:
         self.oob_prediction_ = means.ravel() if self.n_outputs_ == 1 else means
         self._keep_score(r2_score, examples.y, means, ~np.isnan(means[:, 0]))
+
+
+def merge_forests(forests: Sequence[Forest]) -> Forest:
+    """One forest with the trees of several, which have the same kind, columns and classes. It has no out-of-bag scores.
+
+    Examples
+    --------
+    >>> from fastml.ensemble import RandomForestRegressor
+    >>> len(merge_forests([RandomForestRegressor(3).fit([[0], [1]], y) for y in ([0, 1], [2, 3])]))
+    6
+    """
+
+    def description(forest: Forest) -> list[Any]:
+        check_is_fitted(forest)
+        names = list(getattr(forest, "feature_names_in_", ()))
+        return [
+            type(forest),
+            forest.n_outputs_,
+            forest.categories_,
+            names,
+            [each.tolist() for each in forest._labels()],
+        ]
+
+    if not forests or any(
+        not isinstance(each, Forest) or description(each) != description(forests[0]) for each in forests
+    ):
+        raise ValueError("Expected fitted forests of one kind, with the same columns, categories and classes.")
+    merged, trees = copy(forests[0]), [tree for forest in forests for tree in forest.estimators_]
+    for name in ("_sample", "oob_score_", "oob_decision_function_", "oob_prediction_"):
+        vars(merged).pop(name, None)
+    merged._store(estimators_=trees, n_estimators=len(trees))
+    return merged

@@ -15,13 +15,14 @@ from fastml._memory import require_memory
 from fastml._parameters import AT_LEAST_ONE, BOOLEAN, Rule
 from fastml._samples import check_finite, is_numeric, spaced_rows
 from fastml._types import Data, Floats, Seed
-from fastml.gaussian_process._bound import Bound, factorise_inducing
+from fastml.gaussian_process._bound import Bound, Rows, Setting, Summed, factorise_inducing
 from fastml.gaussian_process._factor import OVERFLOW
 from fastml.gaussian_process._optimise import Descent
 from fastml.gaussian_process._predictor import ProcessPredictor
 from fastml.gaussian_process._prior import Prior, make_prior
 from fastml.gaussian_process._process import SHARED_DOCS
 from fastml.gaussian_process._regression import REGRESSION_DOCS, Regression
+from fastml.gaussian_process._scattered import ScatteredRows, Total, scaling_of_all
 from fastml.gaussian_process._targets import noise_for
 
 _ROUNDS, _CANDIDATES_FOR_EACH = 8, 20
@@ -129,7 +130,17 @@ class SparseGaussianProcessRegressor(Regression):
 
     def fit(self, X: Data, y: Data) -> Self:
         """Choose the hyperparameters, and summarise the samples. y has a column for each of several targets."""
-        return self._run_fit(X, y)
+        return self._run_fit(X, y, None)
+
+    def fit_parts(self, X_sample: Data, y_sample: Data, total: Total) -> Self:
+        """Fit rows that lie in parts, on other machines or on disk. The sample only sets where the fit starts.
+
+        `total(function)` must call `function(X_part, y_part)` on each part that has rows, and add up the tuples that it
+        returns, item by item. `fastml.distributed.fit_sparse_process` does that for Dask arrays.
+        """
+        if np.ndim(self.alpha):
+            raise ValueError("With rows in parts, alpha must be one number for them all.")
+        return self._run_fit(X_sample, y_sample, total)
 
     def _default_kernel(self, X: Data, y: Floats) -> Kernel:
         sample = np.asarray(spaced_rows(X, _SURVEYED_ROWS), dtype=np.float64)
@@ -162,17 +173,22 @@ class SparseGaussianProcessRegressor(Regression):
         return points
 
     def _fit(self, job: native.Job, *data: Any) -> None:
-        kernel, X, y, (mean, scale) = self._read_examples(*data)
+        kernel, X, y, scaling = self._read_examples(*data[:2])
+        rows: Summed = Rows(job, X, y, noise_for(self.alpha, len(X)))
+        if total := data[2]:
+            scaling = scaling_of_all(total, scaling) if self.normalize_y else scaling
+            rows = ScatteredRows(job, total, kernel, scaling, float(self.alpha))
         prior = make_prior(kernel, X)
         if self.optimize_inducing_points and not prior.knows_slopes:
             raise ValueError("optimize_inducing_points does not work with Weighted, or a kernel that runs in Python.")
         points = self._starting_points(job, prior, X)
-        bound = Bound(job, prior, X, y, noise_for(self.alpha, len(X)), points)
+        bound = Bound(job, prior, rows, points)
         free = points.ravel() if self.optimize_inducing_points else None
         moved, self.n_iter_ = self._optimise(job, kernel, bound, free, Descent(self.max_iter, starts_gently=True))
         points = moved.reshape(points.shape) if self.optimize_inducing_points else points
-        factor, jitter, doubt, weights, value, misfit = bound.summarise(make_prior(kernel, X), points)
-        if misfit > _TOLERABLE_MISFIT and self.optimizer and len(points) < len(X):
+        at = Setting.of(job.quietly(), make_prior(kernel, X), None, points)
+        (doubt, weights, value, misfit), factor = bound.summarise(at), at.factor
+        if misfit > _TOLERABLE_MISFIT and self.optimizer:
             warn_of_shortfall(
                 f"The squared errors are {misfit:.2g} times the noise that the model allows, so it is far too certain. "
                 "Add a WhiteKernel or widen its bounds, or raise alpha."
@@ -182,11 +198,11 @@ class SparseGaussianProcessRegressor(Regression):
             inducing_points_=points,
             alpha_=factor.solve(job, weights, forward=False).reshape(-1, *y.shape[1:]),
             log_marginal_likelihood_value_=value,
-            jitter_=jitter,
+            jitter_=at.jitter,
             _factor=factor.values,
             _doubt=doubt.values,
-            _y_train_mean=mean,
-            _y_train_std=scale,
+            _y_train_mean=scaling.mean,
+            _y_train_std=scaling.scale,
         )
 
     def _build_predictor(self) -> ProcessPredictor:
@@ -204,8 +220,8 @@ class SparseGaussianProcessRegressor(Regression):
             targets = (
                 self._read_targets(y, len(rows), self._y_train_std.size) - self._y_train_mean
             ) / self._y_train_std
-            noise = noise_for(self.alpha, len(rows))
-            return Bound(native.Job(self.n_jobs), predictor.prior, rows, targets, noise, self.inducing_points_)
+            job, noise = native.Job(self.n_jobs), noise_for(self.alpha, len(rows))
+            return Bound(job, predictor.prior, Rows(job, rows, targets, noise), self.inducing_points_)
 
         if theta is None and X is not None:
             self._current()

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.polynomial import Polynomial
-from numpy.polynomial.polynomial import polyval
-from scipy.optimize import least_squares
+from numpy.polynomial.polynomial import polyder, polyval
+from scipy.optimize import leastsq
 from sklearn.utils.validation import check_is_fitted
 
 from fastml._core import native
@@ -284,10 +284,15 @@ class Wiener(Plant[Equation]):
             native.feed_back(job, self._predictor.a[1:], padded, len(self.a_))
             return padded[len(self.a_) :][:length]
 
-        def errors(pulses: Floats) -> Floats:
-            return np.append(polyval(hidden[:count] + response(pulses, count), self._shape) - outputs, noise * pulses)
+        basis, slope = np.column_stack([response(each, count) for each in np.eye(states)]), polyder(self._shape)
 
-        return response(least_squares(errors, np.zeros(states), method="lm").x, len(hidden))
+        def errors(pulses: Floats) -> Floats:
+            return np.append(polyval(hidden[:count] + basis @ pulses, self._shape) - outputs, noise * pulses)
+
+        def jacobian(pulses: Floats) -> Floats:
+            return np.vstack([polyval(hidden[:count] + basis @ pulses, slope)[:, None] * basis, noise * np.eye(states)])
+
+        return response(leastsq(errors, np.zeros(states), Dfun=jacobian, full_output=True, ftol=1e-3)[0], len(hidden))
 
     def _run(self, job: native.Job, signals: Floats, first: int) -> Floats:
         return self._free_run(job, signals, first, 0 if np.isnan(signals[0, :first]).any() else first)

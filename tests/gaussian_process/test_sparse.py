@@ -49,7 +49,9 @@ def test_the_bound_and_the_predictions_are_the_textbooks():
 def test_the_bounds_gradient(name, cpu_level):
     (X, y), kernel = wavy(160, 3), KERNELS[name]
     prior = make_prior(kernel, X)
-    bound = _bound.Bound(native.Job(), prior, X[:150], np.c_[y, -y][:150], np.linspace(0.1, 0.3, 150), X[150:])
+    bound = _bound.Bound(
+        native.Job(), prior, _bound.Rows(native.Job(), X[:150], np.c_[y, -y][:150], np.linspace(0.1, 0.3, 150)), X[150:]
+    )
     theta = np.r_[kernel.theta + 0.1, X[150:].ravel() if prior.knows_slopes else []]
     assert_close(bound(theta, True)[1], central_differences(lambda theta: bound(theta, False)[0], theta, 1e-6), 1e-5)
 
