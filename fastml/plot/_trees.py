@@ -11,7 +11,7 @@ from fastml.tree import Node, export_nodes
 
 _MOST_NODES, _LINE_LENGTH = 500, 18
 _INCHES_FOR_A_LEAF, _FONT_SIZE = 2.2, 9
-_LETTER_WIDTH = 0.85  # in font sizes, with room for the figure's layout to narrow the axes
+_LETTER_WIDTH = 0.72  # in font sizes, with room for the figure's layout to narrow the axes
 
 
 def _label(node: Node, is_end: bool, decimals: int) -> str:
