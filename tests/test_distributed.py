@@ -6,6 +6,7 @@ import pickle
 import dask.array as da
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from dask.distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
@@ -56,6 +57,11 @@ def test_the_cascade_reaches_the_single_machines_objective(by_class, classes, op
     assert_array_equal(cascade.support_vectors_, X[cascade.support_])
     assert cascade.kkt_gap_ <= 1e-3
     assert_array_equal(fastml.freeze(pickle.loads(pickle.dumps(cascade))).predict(X), cascade.predict(X))
+
+
+def test_frames_in_memory():
+    X, y = blobs(rows=200)
+    assert CascadeSVC().fit(pd.DataFrame(X), pd.Series(y)).score(X, y) == SVC().fit(X, y).score(X, y)
 
 
 def test_too_few_passes_warn():

@@ -217,7 +217,7 @@ def quietly_fitted(model, X, y):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         if hasattr(model, "fit_transitions"):
-            return model.fit_transitions(X, y > 0, y, np.roll(X, 7), None, y < 0, n_passes=50)
+            return model.fit_transitions(X, y > 0, y, np.roll(X, 7), None, y < 0)
         return model.fit(X) if y is None else model.fit(X, y)
 
 

@@ -40,16 +40,12 @@ cdef extern from "control/control.h" nogil:
         int64_t states, actions
         fm_random random
 
-    ctypedef struct fm_experience:
-        pass
-
     ctypedef fm_status (*fm_world)(void *, int64_t action, fm_observation *) noexcept
 
     fm_random fm_random_stream(uint64_t seed, uint64_t task)
     fm_status fm_iterate_values(fm_context *, const fm_process *, fm_iteration *)
     fm_status fm_learn_by_acting(fm_context *, const fm_learner *, fm_world, void *, int64_t, double *, int64_t *)
     fm_status fm_simulate(void *, int64_t action, fm_observation *)
-    fm_status fm_learn_from_log(fm_context *, const fm_learner *, fm_experience *, int64_t count, int64_t *passes)
 
 
 def iterate_values(Job job not None, transitions, rewards, double discount, values, double enough, int64_t sweeps):
@@ -115,12 +111,3 @@ cdef class Learner:
         world.rewards = grid_of(rewards, world.states, world.actions)
         world.random = fm_random_stream(self.learner.seed, 1)
         return self.run(job, fm_simulate, &world, episodes, max_steps)
-
-    def replay(self, Job job not None, log, int64_t passes):
-        """Returns the passes that there was time for."""
-        cdef fm_experience *steps = <fm_experience *>address(log)
-        cdef int64_t count = len(log)
-        with nogil:
-            status = fm_learn_from_log(job.open(), &self.learner, steps, count, &passes)
-        job.close(status)
-        return passes

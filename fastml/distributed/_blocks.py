@@ -52,7 +52,9 @@ def is_lazy(X: Data) -> bool:
 def _whole_rows(X: Data, name: str, chunks: Any = None) -> Any:
     if hasattr(X, "to_dask_array"):
         raise TypeError(f"{name} must be a Dask array. Convert a frame with to_dask_array(lengths=True).")
-    array = da.asarray(X)
+    if hasattr(X._meta if is_lazy(X) else X, "tocsr"):
+        raise TypeError(f"{name} is sparse, but fastml.distributed takes only dense arrays.")
+    array = X if is_lazy(X) else da.from_array(given := np.asarray(X), "auto" if given.dtype != object else -1)
     if np.isnan(array.shape).any():
         raise ValueError(f"The sizes of {name}'s chunks are not known. Call compute_chunk_sizes() on it first.")
     if not array.ndim or not array.size or (chunks and sum(chunks) != len(array)):

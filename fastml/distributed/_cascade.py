@@ -166,7 +166,9 @@ class CascadeSVC(SVC):
         variance = np.average(np.add(variances, (means - np.average(means, weights=sizes)) ** 2), weights=sizes)
         gamma = self.gamma if self.gamma != "scale" else 1 / (n_features * variance) if variance else 1.0
         own: dict[str, Any] = {
-            name: value for name, value in self.get_params(deep=False).items() if name != "max_passes"  # type: ignore[no-untyped-call]
+            name: value
+            for name, value in self.get_params(deep=False).items()  # type: ignore[no-untyped-call]
+            if name != "max_passes"
         }
         settings: dict[str, Any] = {
             "class_weight": dict(zip(counts, factors.tolist(), strict=True)),

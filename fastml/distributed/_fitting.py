@@ -12,6 +12,7 @@ from fastml.distributed._blocks import blocks_of, combined, results, shared, tas
 from fastml.ensemble import merge_forests
 from fastml.gaussian_process import SparseGaussianProcessRegressor
 
+_FEWEST_GROUPS, _GROUP_BYTES = 4, 256 * 10**6
 _SAMPLED_ROWS = 4096
 _CANDIDATES_FOR_EACH = 20  # inducing point
 
@@ -89,7 +90,8 @@ def fit_forest(forest: Any, X: Data, y: Data, *, n_groups: int | None = None) ->
     """A fitted copy of a random forest or extra trees, grown across the workers.
 
     The rows are dealt at random into groups, so their order does not matter, and each grows its share of the trees.
-    A tree sees one group, so use as few as fit in a worker's memory. By default, there are as many as blocks.
+    A tree sees one group, so fewer are more accurate, above all for a rare class. By default there are 4, or as many as
+    keep each under 256 MB.
 
     Examples
     --------
@@ -109,7 +111,8 @@ def fit_forest(forest: Any, X: Data, y: Data, *, n_groups: int | None = None) ->
         "fit_forest", {"n_groups": NONE | AT_LEAST_ONE, "n_estimators": AT_LEAST_ONE}, locals() | vars(forest)
     )
     blocks, seed = blocks_of(X, y), draw_seed(forest.random_state)
-    groups = min(n_groups or len(blocks), forest.n_estimators, max(block.rows for block in blocks))
+    wanted = n_groups or max(_FEWEST_GROUPS, -(-8 * int(np.prod(np.shape(X))) // _GROUP_BYTES))
+    groups = min(wanted, forest.n_estimators, max(block.rows for block in blocks))
     hands = [task(_dealt, block.X, block.y, groups, [seed, block.start], outputs=groups) for block in blocks]
     common = None
     if is_classifier(forest):

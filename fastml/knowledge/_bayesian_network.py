@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
 
 from fastml._base import Estimator, draw_seed, warn_of_shortfall
 from fastml._columns import distinct_values, is_gap
@@ -130,13 +131,16 @@ class BayesianNetwork(Estimator[_Network]):
     def _fit(self, job: native.Job, *data: Any) -> None:
         columns = named_columns(data[0])
         names, values = list(columns), list(map(distinct_values, columns.values()))
+        for number, dtype in enumerate(getattr(data[0], "dtypes", ())):  # a category that no row has is still possible
+            if (declared := getattr(dtype, "categories", None)) is not None and hasattr(declared, "to_list"):
+                values[number] = declared.to_list()
         if not all(values):
             raise ValueError(f"Column {names[values.index([])]!r} has no values, only gaps.")
         codes = np.array(list(map(codes_of, names, columns.values(), values)))
-        # In the search, a gap is one more value, so that every choice of parents is scored on the same rows.
-        levels = (codes.max(axis=1) + 1).tolist()
+        sizes = list(map(len, values))
+        levels = [size + (size in own) for size, own in zip(sizes, codes, strict=True)]  # with any gap
         if (edges := self.edges) is None:
-            found = climb(job, codes, levels, len(names) if self.max_parents is None else self.max_parents)
+            found = climb(job, codes, sizes, len(names) if self.max_parents is None else self.max_parents)
             edges = [(names[parent], names[child]) for parent, child in found]
             if job.out_of_time():
                 warn_of_shortfall(f"max_time ran out while the edges were being found, with {len(found)} so far.")
@@ -178,14 +182,17 @@ class BayesianNetwork(Estimator[_Network]):
 
     @property
     def edges_(self) -> list[tuple[Any, Any]]:
+        check_is_fitted(self, "_chances")
         return [(self._names[parent], self._names[own[-1]]) for own in self._families for parent in own[:-1]]
 
     @property
     def values_(self) -> dict[Any, list[Any]]:
+        check_is_fitted(self, "_chances")
         return dict(zip(self._names, map(list, self._values), strict=True))
 
     @property
     def tables_(self) -> dict[Any, Any]:
+        check_is_fitted(self, "_chances")
         return {
             name: written_table(chances, [self._values[each] for each in family])
             for name, chances, family in zip(self._names, self._chances, self._families, strict=True)

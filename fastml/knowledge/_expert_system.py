@@ -17,7 +17,7 @@ _RULES = {
 
 
 class Question:
-    """What a consultation wants to know. It prints as its `attribute`."""
+    """What a consultation wants to know. It prints as its `attribute`, and equals it, so it finds it in a dict."""
 
     __module__ = "fastml.knowledge"  # so that this file can move
 
@@ -26,6 +26,12 @@ class Question:
 
     def __str__(self) -> str:
         return shown(self.attribute)
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self.attribute == getattr(other, "attribute", other))
+
+    def __hash__(self) -> int:
+        return hash(self.attribute)
 
     def __repr__(self) -> str:
         return f"Question({self.attribute!r})"

@@ -43,8 +43,8 @@ class KnowledgeBase:
     rules : list of dict, optional
         With the keys "if" and "then", and optionally "certainty" and "name", as `add_rule` takes them.
     facts : mapping or list, optional
-        A mapping from each attribute to its value, or to a mapping from values to their certainties. Or a list of
-        names that are true, and of dicts with the keys "attribute", "value" and "certainty".
+        A mapping from each attribute to its value, a list of values, or a mapping from values to their certainties. Or
+        a list of names that are true, and of dicts with the keys "attribute", "value" and "certainty".
 
     Examples
     --------
@@ -130,7 +130,7 @@ class KnowledgeBase:
     def set_fact(self, attribute: Any, value: Any = True, certainty: float = 1) -> None:
         """Replace all that is known of the attribute. For several values, give a mapping from each to its certainty."""
         self._facts[plain(attribute)] = certainties_of(
-            value if isinstance(value, Mapping) else {plain(value): certainty}
+            value if isinstance(value, Mapping) else dict.fromkeys(certainties_of(value), certainty)
         )
 
     def remove_fact(self, attribute: Any) -> None:
@@ -146,7 +146,7 @@ class KnowledgeBase:
         """
         from fastml.tree import C45Classifier, export_rules
 
-        if (attribute := getattr(y, "name", None) if attribute is None else attribute) is None:
+        if (attribute := getattr(y, "name", None) if attribute is None else attribute) in (None, ""):
             raise ValueError("y has no name, so say which attribute the rules conclude.")
         model = (C45Classifier() if tree is None else clone(tree)).fit(X, y)
         names = list(getattr(X, "columns", range(model.n_features_in_)))

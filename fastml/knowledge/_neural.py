@@ -33,6 +33,7 @@ class NeuralExpertSystem(ClassifierMixin, Estimator[Network]):
     """A network that is trained on cases, and then reasons about a new one that is only partly known.
 
     Inputs may be text, booleans or numbers, with gaps. A number beyond the cases' range counts as its nearer end.
+    A column of only 0, 1 and -1 holds categories.
 
     Parameters
     ----------
@@ -107,7 +108,7 @@ class NeuralExpertSystem(ClassifierMixin, Estimator[Network]):
         if (values := self._categories[number]) is not None:
             return np.asarray(column[:, None] == np.arange(max(1, len(values))), np.float64)
         low, high = self._ranges[number]
-        share = (column.clip(low, high) / 2 - low / 2) / (high / 2 - low / 2)
+        share = (column.clip(low, high) / 2 - low / 2) / (high / 2 - low / 2 or 1)
         return np.nan_to_num(np.column_stack([1 - share, share]))  # type: ignore[no-any-return]
 
     def _features(self, encoded: Floats) -> Floats:
@@ -139,7 +140,7 @@ class NeuralExpertSystem(ClassifierMixin, Estimator[Network]):
         self._categories = find_categories(
             table,
             slice(None),
-            lambda _, column: len(np.unique(column[~np.isnan(column)])) <= 2 and not np.isinf(column).any(),
+            lambda _, column: bool(np.isin(column[~np.isnan(column)], (-1, 0, 1)).all()),
         )
         encoded = self._encoded(table)
         self._ranges = np.column_stack([np.fmin.reduce(encoded), np.fmax.reduce(encoded)])

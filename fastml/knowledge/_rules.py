@@ -22,6 +22,9 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
+_SEVERAL = list, tuple, set, frozenset, np.ndarray
+
+
 class Wildcard(Enum):
     ANY = "any value"
 
@@ -45,11 +48,11 @@ def plain(value: Any) -> Any:
     """A name or a value, as Python has it. A list becomes a tuple, as JSON turns those into lists."""
     if type(value) in (str, bool, int):
         return value
-    if isinstance(value, (list, tuple)):
+    if isinstance(value, (list, tuple, np.ndarray)):
         return tuple(map(plain, value))
     if value.__hash__ is None or callable(value):
         raise TypeError(f"Attributes and values must be plain data, such as text or numbers. Got {value!r}.")
-    return value.item() if isinstance(value, np.generic) else value
+    return value.item() if isinstance(value, np.generic) and value.dtype.kind not in "mM" else value
 
 
 def checked_certainty(certainty: Any) -> float:
@@ -59,7 +62,8 @@ def checked_certainty(certainty: Any) -> float:
 
 
 def certainties_of(given: Any) -> dict[Any, float]:
-    """Of a value, a mapping from values to certainties, or None or NaN for not known."""
+    """Of a value, a list of values, a mapping from values to certainties, or None or NaN for not known."""
+    given = dict.fromkeys(map(plain, given), 1) if isinstance(given, _SEVERAL) else given
     if isinstance(given, Mapping):
         return {plain(value): checked_certainty(certainty) for value, certainty in given.items() if not is_gap(value)}
     return {} if is_gap(value := plain(given)) else {value: 1.0}
@@ -120,16 +124,18 @@ def _condition(attribute: Any, comparison: Any, value: Any) -> Condition:
 def read_conditions(given: Any) -> Iterator[Condition]:
     """See KnowledgeBase.add_rule."""
     if isinstance(given, str):
+        if any(f" {sign} " in given for sign in ("=", "==", "!=", "<", "<=", ">", ">=")):
+            raise ValueError(f"Text is a name, and is never run. Write {given!r} as (attribute, operator, value).")
         yield Condition(given, "=", True)
     elif isinstance(given, (dict, Mapping)):
         for attribute, value in given.items():
             tests = (
-                value.items() if isinstance(value, dict) else [("in" if isinstance(value, (list, set)) else "=", value)]
+                value.items() if isinstance(value, dict) else [("in" if isinstance(value, _SEVERAL) else "=", value)]
             )
             yield from (_condition(attribute, *test) for test in tests)
     elif not isinstance(given, (list, tuple)):
         raise TypeError(f"A condition must be a name, a mapping, or (attribute, operator, value). Got {given!r}.")
-    elif len(given) == 3 and isinstance(given[1], str) and (given[1] in _COMPARISONS or set(given[1]) <= set("=<>!")):
+    elif len(given) == 3 and isinstance(given[1], str) and (isinstance(given, tuple) or given[1] in _COMPARISONS):
         yield _condition(*given)
     else:
         for each in given:

@@ -24,29 +24,39 @@ def counts_of(codes: Indices, sizes: Sequence[int], variables: Sequence[int]) ->
     return np.bincount(cells, minlength=prod(shape)).reshape(shape)
 
 
-class _Scores(dict[tuple[int, frozenset[int]], float]):
-    """The BIC of each variable with each set of parents, found when it is first needed."""
+def _log_likelihood(counts: Indices) -> float:
+    """Of the last axis's variable, given the others."""
+    totals = counts.sum(axis=-1)
+    return float(xlogy(counts, counts).sum() - xlogy(totals, totals).sum())
+
+
+class _Gains(dict[tuple[int, frozenset[int], int], float]):
+    """The BIC that a variable with some parents gains from one more, on the rows that have no gap in any of them."""
 
     def __init__(self, codes: Indices, sizes: Sequence[int], max_parents: int) -> None:
         self.codes, self.sizes, self.max_parents = codes, sizes, max_parents
+        self.levels = np.maximum(sizes, codes.max(axis=1) + 1).tolist()  # with any gap
 
-    def __missing__(self, key: tuple[int, frozenset[int]]) -> float:
-        (child, parents), rows = key, self.codes.shape[1]
-        size = self.sizes[child]
-        penalty = log(rows) / 2 * (size - 1) * prod(self.sizes[each] for each in parents)
-        # Not even a perfect fit could pay a greater penalty than this.
-        if len(parents) > self.max_parents or (parents and (size == 1 or penalty > -self[child, frozenset()])):
+    def __missing__(self, key: tuple[int, frozenset[int], int]) -> float:
+        (child, parents, added), sizes, rows = key, self.sizes, self.codes.shape[1]
+        more = (sizes[child] - 1) * (sizes[added] - 1) * prod(sizes[each] for each in parents)
+        penalty, most = more * log(rows) / 2, rows * log(min(sizes[child], sizes[added]))
+        if added == child or len(parents) >= self.max_parents or not penalty:
             return -np.inf
-        counts = counts_of(self.codes, self.sizes, [*sorted(parents), child]).reshape(-1, size)
-        totals = counts.sum(axis=1)
-        return self.setdefault(key, float(xlogy(counts, counts).sum() - xlogy(totals, totals).sum()) - penalty)
+        if penalty > most:  # not even a perfect fit could pay
+            return -np.inf
+        family = [added, *sorted(parents), child]
+        counts = counts_of(self.codes, self.levels, family)[tuple(slice(sizes[each]) for each in family)]
+        gain = _log_likelihood(counts) - _log_likelihood(counts.sum(axis=0)) - more * log(max(2, counts.sum())) / 2
+        return self.setdefault(key, gain)
 
-    def gains(self, child: int, parents: frozenset[int]) -> list[float]:
-        """From adding or dropping each other variable as a parent."""
-        now = self[child, parents]
+    def of_toggling(self, child: int, parents: frozenset[int]) -> list[float]:
+        """Each other variable as a parent."""
         return [
-            self[child, parents ^ {each}] - now if each != child and size > 1 else -np.inf
-            for each, size in enumerate(self.sizes)
+            -max(self[child, parents - {each}, each], -self.codes.shape[1])
+            if each in parents
+            else self[child, parents, each]
+            for each in range(len(self.sizes))
         ]
 
 
@@ -66,27 +76,27 @@ def _longer_paths(edges: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 def climb(job: native.Job, codes: Indices, sizes: Sequence[int], max_parents: int) -> list[tuple[int, int]]:
     """From no edges, by always adding, dropping or reversing the one that gains most."""
-    scores, count = _Scores(codes, sizes, max_parents), len(sizes)
+    scores, count = _Gains(codes, sizes, max_parents), len(sizes)
     gains: Floats = np.full((count, count), -np.inf)
     edges, lead = np.zeros((count, count), bool), 0.0
     visited: list[frozenset[tuple[int, int]]] = [frozenset()]  # the best graph, and those since
+    seen = set(visited)  # with gaps, the gains round a loop of graphs need not add up to zero
     changed: Sequence[int] = range(count)
     while len(visited) <= _PATIENCE and not job.out_of_time():
         for child in takewhile(lambda _: not job.out_of_time(), changed):
-            gains[:, child] = scores.gains(child, frozenset(np.flatnonzero(edges[:, child]).tolist()))
+            gains[:, child] = scores.of_toggling(child, frozenset(np.flatnonzero(edges[:, child]).tolist()))
         paths = _longer_paths(edges)
         toggles, turns = np.where(edges.T | paths.T, -np.inf, gains), np.where(edges & ~paths, gains + gains.T, -np.inf)
         moves = np.array([toggles, turns])
         while moves.max() > -np.inf:
             reverses, parent, child = move = tuple(map(int, np.unravel_index(moves.argmax(), moves.shape)))
-            if (
-                graph := visited[-1] ^ {(parent, child), (child, parent) if reverses else (parent, child)}
-            ) not in visited:
+            if (graph := visited[-1] ^ {(parent, child), (child, parent) if reverses else (parent, child)}) not in seen:
                 break
             moves[move] = -np.inf
         else:
             break
         edges[parent, child], edges[child, parent] = not edges[parent, child], reverses
         changed, lead = (child, parent) if reverses else (child,), lead + moves[move]
+        seen.add(graph)
         visited, lead = ([graph], 0.0) if lead > _LEAST_GAIN else ([*visited, graph], lead)
     return sorted(visited[0])

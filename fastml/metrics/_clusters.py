@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.metrics import pair_confusion_matrix, pairwise_distances
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
-from fastml._samples import runs_of
+from fastml._samples import all_finite, runs_of
 from fastml._types import Data, Floats
 
 _BLOCK_ROWS = 1024
@@ -52,7 +52,10 @@ def _grouped(X: Data, labels: Data, metric: Any) -> tuple[Any, NDArray[Any], lis
 def _distances(first: Any, second: Any, metric: Any) -> Floats:
     if metric in ("euclidean", "l2", "sqeuclidean") and isinstance(first, np.ndarray):
         first, second = first - first[0], second - first[0]  # or the products would round an offset's digits away
-    return pairwise_distances(first, second, metric)  # type: ignore[no-any-return]
+    distances: Floats = pairwise_distances(first, second, metric)
+    if not all_finite(distances):
+        raise ValueError(f"Some distances by {metric!r} are not finite. Look for constant or very large rows.")
+    return distances
 
 
 def _blocks(first: Any, second: Any, metric: Any) -> Iterator[Floats]:

@@ -1,13 +1,11 @@
 """A search whose next candidates depend on the scores so far."""
 
-import warnings
 from collections.abc import Callable, Generator, Mapping
 from contextlib import suppress
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import RandomizedSearchCV, check_cv
 
 from fastml._base import draw_seed
@@ -68,8 +66,7 @@ class AdaptiveSearch(RandomizedSearchCV):
                 candidates = rounds.send(scores)
         if results is None:
             raise last_error
-        if failed:
-            warnings.warn(
-                f"{failed[-1]} failed, so the best candidate takes its place. {last_error}", FitFailedWarning, 1
-            )
-            evaluate_candidates([*failed[:-1], results["params"][self._scores_in(results).argmax()]], cv)
+        if failed:  # they need a round in which something succeeds, whose own row then goes
+            results = evaluate_candidates([*failed, results["params"][self._scores_in(results).argmax()]], cv)
+            for name, column in results.items():
+                results[name] = column[:-1] - (column[:-1] > column[-1]) if name.startswith("rank_") else column[:-1]

@@ -1,18 +1,20 @@
 """Estimates from models that are fitted to rows drawn with replacement."""
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import BaseCrossValidator
-from sklearn.utils import indexable
+from sklearn.utils import get_tags, indexable
+from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.parallel import Parallel, delayed
 
 from fastml._base import draw_seed
 from fastml._parameters import AT_LEAST_ONE, CALLABLE, NONE, RANDOM_STATE, check_parameters, integer
-from fastml._samples import count_rows, take_rows
+from fastml._samples import check_finite, count_rows, densified, take_rows
 from fastml._types import Data, Indices, Seed
 
 _RULES = {
@@ -88,6 +90,8 @@ def _as_columns(y: Data, rows: int, classifies: bool) -> NDArray[Any]:
     values = np.asarray(y, None if classifies else np.float64)
     if not values.ndim or len(values) != rows:
         raise ValueError(f"Expected a target for each of {rows} rows, but got shape {values.shape}.")
+    if not classifies:
+        check_finite(values, "y")
     return values.reshape(rows, -1)
 
 
@@ -97,9 +101,17 @@ def _losses(first: NDArray[Any], second: NDArray[Any], classifies: bool) -> NDAr
 
 def _predicted(estimator: Any, X: Data, y: Data, rows: Indices, new: Data) -> NDArray[Any]:
     """y is that of those rows."""
-    return _as_columns(
-        clone(estimator).fit(take_rows(X, rows), y).predict(new), count_rows(new), is_classifier(estimator)
-    )
+    drawn = take_rows(X, rows)
+    if get_tags(estimator).input_tags.pairwise:  # so the columns stand for rows too
+        drawn, new = (np.asarray(densified(each))[:, rows] for each in (drawn, new))
+    return _as_columns(clone(estimator).fit(drawn, y).predict(new), count_rows(new), is_classifier(estimator))
+
+
+def _splits(targets: NDArray[Any], classifies: bool, count: int, seed: int) -> Iterator[tuple[Indices, Indices]]:
+    """A sample of only one class is drawn again."""
+    must_vary = classifies and len(targets) > 2 and (targets != targets[0]).any()
+    every = BootstrapSplit(2**62, random_state=seed).split(targets)
+    return islice((each for each in every if not must_vary or (targets[each[0]] != targets[each[0][0]]).any()), count)
 
 
 def _chance_error(y: NDArray[Any], predicted: NDArray[Any], classifies: bool) -> float:
@@ -122,17 +134,15 @@ def bootstrap_error(
     >>> found.apparent, round(found.error, 2)
     (0.0, 0.03)
     """
+    check_parameters("bootstrap_error", _RULES, locals())
     (X, y), classifies = indexable(X, y), is_classifier(estimator)
-    targets, splitter = (
-        _as_columns(y, rows := count_rows(X), classifies),
-        BootstrapSplit(n_splits, random_state=draw_seed(random_state) % 2**32),
-    )
+    targets, seed = _as_columns(y, rows := count_rows(X), classifies), draw_seed(random_state) % 2**32
     fits = (
         delayed(_predicted)(estimator, X, take_rows(y, train), train, take_rows(X, test))
-        for train, test in splitter.split(X)
+        for train, test in _splits(targets, classifies, n_splits, seed)
     )
     sums, counts = np.zeros(rows), np.zeros(rows)
-    for predicted, (_, test) in zip(Parallel(n_jobs)(fits), splitter.split(X), strict=True):
+    for predicted, (_, test) in zip(Parallel(n_jobs)(fits), _splits(targets, classifies, n_splits, seed), strict=True):
         sums[test] += _losses(predicted, targets[test], classifies)
         counts[test] += 1
     own = _predicted(estimator, X, y, np.arange(rows), X)
@@ -184,10 +194,12 @@ def bias_variance_decomposition(
         residuals = _as_columns(drawn := take_rows(y, rows), len(rows), False) - clean[rows]
         return (clean[rows] + residuals * random.choice([-1, 1], (len(rows), 1))).reshape(np.shape(drawn))
 
-    splits = BootstrapSplit(n_rounds, random_state=seed).split(X)
+    splits = _splits(_as_columns(y, count_rows(X), classifies), classifies, n_rounds, seed)
     predicted = np.array(
         Parallel(n_jobs)(delayed(_predicted)(estimator, X, targets(rows), rows, X_test) for rows, _ in splits)
     )
+    if classifies:
+        unique_labels(predicted[0].ravel(), observed.ravel(), truth.ravel())  # which refuses text beside numbers
     usual = _commonest(predicted) if classifies else predicted.mean(axis=0)
     pairs = (predicted, observed), (usual, truth), (predicted, usual), (observed, truth)
     error, bias, variance, noise = (float(_losses(one, other, classifies).mean()) for one, other in pairs)

@@ -51,6 +51,11 @@ def _ratio(above: float, below: float) -> float:
     return float(above / below) if below else math.copysign(math.inf, above) if above else 0.0
 
 
+def _differences(one: Floats, other: Floats) -> Floats:
+    """Rounding is none."""
+    return np.where(np.isclose(one, other, rtol=1e-14, atol=0), 0, one - other)
+
+
 def mcnemar_test(y: Data, first: Data, second: Data, *, exact: bool = True) -> Significance:
     """For two classifiers' predictions of one test set. Only the rows on which just one is right count.
 
@@ -92,7 +97,8 @@ def corrected_t_test(first: Data, second: Data, *, n_train: float, n_test: float
         column_or_1d(check_array(each, ensure_2d=False, ensure_min_samples=2, dtype=np.float64))
         for each in (first, second)
     )
-    statistic = _ratio((one - other).mean(), (one - other).std(ddof=1) * math.sqrt(1 / len(one) + n_test / n_train))
+    differences = _differences(one, other)
+    statistic = _ratio(differences.mean(), differences.std(ddof=1) * math.sqrt(1 / len(one) + n_test / n_train))
     return Significance(statistic, 2 * float(stats.t.sf(abs(statistic), len(one) - 1)))
 
 
@@ -126,7 +132,7 @@ def five_by_two_test(
         cross_val_score(each, X, y, cv=cv, scoring=scoring, n_jobs=n_jobs, error_score="raise")
         for each in (first, second)
     )
-    differences = (one - other).reshape(5, 2)
+    differences = _differences(one, other).reshape(5, 2)
     variance = differences.var(axis=1, ddof=1).mean()
     if statistic == "t":
         return Significance(t := _ratio(differences[0, 0], math.sqrt(variance)), 2 * float(stats.t.sf(abs(t), 5)))
@@ -144,6 +150,11 @@ def friedman_test(scores: Data, *, alpha: float = 0.05, greater_is_better: bool 
     3.0
     """
     check_parameters("friedman_test", _RULES, locals())
+    indexes = (
+        {tuple(each.index) for each in scores.values() if hasattr(each, "iloc")} if isinstance(scores, Mapping) else ()
+    )
+    if len(indexes) > 1:
+        raise ValueError("The series list the data sets in different orders. Pass pandas.DataFrame(scores).")
     given = np.transpose(list(scores.values())) if isinstance(scores, Mapping) else scores
     table: Floats = check_array(
         given, dtype=np.float64, ensure_min_samples=2, ensure_min_features=2, input_name="scores"

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from sklearn.utils.validation import check_is_fitted
+
 from fastml._types import Data
 
 try:
@@ -51,6 +53,16 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Iterable[Any]) -> None:
     """The labels go in afterwards, because matplotlib would drop one that begins with an underscore."""
     for text, label in zip(ax.legend(handles, ["-"] * len(handles)).get_texts(), labels, strict=True):
         text.set(text=str(label), **literal())
+
+
+def inner(model: Any, needs: str) -> Any:
+    """The model itself, or the one in a search or at the end of a pipeline. It must have that attribute."""
+    while hasattr(model, "best_estimator_") or hasattr(model, "steps"):
+        model = model.best_estimator_ if hasattr(model, "best_estimator_") else model[-1]
+    check_is_fitted(model)
+    if not hasattr(model, needs):
+        raise ValueError(f"This picture needs a model with {needs}, but this {type(model).__name__} has no {needs}.")
+    return model
 
 
 def feature_names(given: Data, count: int) -> list[Any]:

@@ -18,17 +18,21 @@ def _in_order(values: list[Any]) -> list[Any]:
     return sorted(distinct) if all(isinstance(each, Real) for each in distinct) else distinct
 
 
-def search_map(search: Any, x: str = "gamma", y: str = "C", *, score: str = "score", ax: Axes | None = None) -> Axes:
+def search_map(
+    search: Any, x: str = "gamma", y: str = "C", *, score: str | None = None, ax: Axes | None = None
+) -> Axes:
     """The mean test score of `SVCCV`, `SVRCV` or a grid search for each pair of two parameters' values.
 
     A cell has the best over any other parameters, and the best cell has a star. A pipeline's prefixes may be left out.
     """
     check_is_fitted(search)
     results = search.cv_results_
+    scores = [name.removeprefix("mean_test_") for name in results if name.startswith("mean_test_")]
+    score = score or (search.refit if getattr(search, "refit", None) in scores else scores[0])
     known = list(dict.fromkeys(name for each in results["params"] for name in each))
     names = [next((each for each in known if name in (each, each.rpartition("__")[2])), None) for name in (x, y)]
     if None in names or f"mean_test_{score}" not in results:
-        raise ValueError(f"The search has no {score!r} for {x!r} and {y!r}. Its parameters are {known}.")
+        raise ValueError(f"The search has no {score!r} for {x!r} and {y!r}. It has {scores} for {known}.")
     columns, rows = ([each.get(name, "-") for each in results["params"]] for name in names)
     across, up = _in_order(columns), _in_order(rows)
     cells = np.full((len(up), len(across)), np.nan)

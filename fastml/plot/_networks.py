@@ -5,18 +5,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.validation import check_is_fitted
 
 from fastml._types import Data
-from fastml.plot._canvas import Axes, PolyCollection, axes, legend, name_axes
+from fastml.plot._canvas import Axes, PolyCollection, axes, inner, legend, name_axes
 
 
 def loss_curve(model: Any, *, ax: Axes | None = None) -> Axes:
     """The training loss of each epoch, and on a second axis any validation scores."""
-    check_is_fitted(model)
-    if not len(losses := getattr(model, "loss_curve_", ())):
-        raise ValueError(f"This {type(model).__name__} kept no loss_curve_.")
-    ax = axes(ax)
+    model = inner(model, "loss_curve_")
+    losses, ax = model.loss_curve_, axes(ax)
     handles = ax.plot(range(1, len(losses) + 1), losses)
     if scores := getattr(model, "validation_scores_", None):
         (right := ax.twinx()).set_ylabel("validation score")
@@ -46,7 +43,7 @@ def _in_a_square(tiles: NDArray[Any]) -> NDArray[Any]:
 
 def filters(model: Any, layer: int = 0, *, ax: Axes | None = None) -> Axes:
     """A convolution's weights. With several input channels, there is a row for each, and a column for each filter."""
-    weights = model.filters(layer)
+    weights = inner(model, "filters").filters(layer)
     tiles, reach = np.moveaxis(weights.reshape(-1, *weights.shape[-3:]), (2, 3), (0, 1)), abs(weights).max()
     return _mosaic(
         tiles if len(tiles) > 1 else _in_a_square(tiles[0]), ax, "weight", cmap="coolwarm", vmin=-reach, vmax=reach
@@ -55,7 +52,7 @@ def filters(model: Any, layer: int = 0, *, ax: Axes | None = None) -> Axes:
 
 def feature_maps(model: Any, image: Data, layer: int = 0, *, ax: Axes | None = None) -> Axes:
     """Each channel of a layer's output, for one image or signal."""
-    maps = model.feature_maps(np.asarray(image)[None], layer)[0]
+    maps = inner(model, "feature_maps").feature_maps(np.asarray(image)[None], layer)[0]
     if maps.ndim < 2:
         raise ValueError(f"layers_[{layer}] gives a vector, and not maps. Choose an earlier layer.")
     return _mosaic(_in_a_square(np.moveaxis(maps.reshape(-1, *maps.shape[-2:]), 2, 0)), ax, "activation")
@@ -63,6 +60,7 @@ def feature_maps(model: Any, image: Data, layer: int = 0, *, ax: Axes | None = N
 
 def u_matrix(model: Any, *, ax: Axes | None = None) -> Axes:
     """Each unit of a self-organising map, shaded by its mean distance to its neighbours. Ridges part the clusters."""
+    model = inner(model, "u_matrix_")
     distances, is_hexagonal = model.u_matrix_, model.topology == "hexagonal"
     down, across = np.indices(distances.shape).reshape(2, -1)
     centres = across + 1j * down

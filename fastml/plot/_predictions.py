@@ -1,6 +1,5 @@
 """What a model predicts, beside its data."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,16 @@ from sklearn.utils import check_array
 
 from fastml._parameters import check_parameters, number
 from fastml._types import Data, Floats
-from fastml.plot._canvas import AutoDateLocator, Axes, ConciseDateFormatter, axes, feature_names, legend, name_axes
+from fastml.plot._canvas import (
+    AutoDateLocator,
+    Axes,
+    ConciseDateFormatter,
+    axes,
+    feature_names,
+    inner,
+    legend,
+    name_axes,
+)
 
 _GRID = 300
 _LEVEL = {"level": number("a number between 0 and 1", lambda value: 0 < value < 1)}
@@ -28,10 +36,9 @@ def _span(values: Floats) -> Floats:
     return np.linspace(values.min() - margin, values.max() + margin, _GRID)
 
 
-def _on_grid(method: Any, grid: Floats, **options: Any) -> Any:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "X does not have valid feature names")
-        return method(grid, **options)
+def _like(X: Data, grid: Floats) -> Data:
+    """A frame if X is one, so that the model checks its columns."""
+    return type(X)(dict(zip(X.columns, grid.T, strict=True))) if hasattr(X, "columns") else grid
 
 
 def svm_margins(model: Any, X: Data, y: Data = None, *, ax: Axes | None = None) -> Axes:
@@ -39,19 +46,21 @@ def svm_margins(model: Any, X: Data, y: Data = None, *, ax: Axes | None = None) 
 
     X and y are those that it was fitted on. More than two classes get their regions, and no margins.
     """
-    machine = model[-1] if hasattr(model, "steps") else model
+    machine = inner(model, "intercept_")
     points = _points(X, 1 if is_regressor(model) else 2)
+    if getattr(machine, "shape_fit_", points.shape)[0] != len(points) or (y is None and is_regressor(model)):
+        raise ValueError("This picture needs the X and y that the model was fitted on.")
     names, ax = feature_names(X, points.shape[1]), axes(ax)
     if is_regressor(model):
         grid, points = _span(points[:, 0]), np.column_stack([points, y])
-        values, tube = _on_grid(model.predict, grid[:, None]), getattr(machine, "epsilon", 0)
+        values, tube = model.predict(_like(X, grid[:, None])), getattr(machine, "epsilon", 0)
         ax.fill_between(grid, values - tube, values + tube, color="C0", alpha=0.2, linewidth=0)
         ax.plot(grid, values, color="black")
         names, groups = [*names, getattr(y, "name", None) or "target"], {"rows": np.ones(len(points), bool)}
     else:
         labels = np.full(len(points), "rows") if y is None else np.ravel(y)
         groups = {label: labels == label for label in np.unique(labels).tolist()}
-        _draw_boundary(model, points, ax)
+        _draw_boundary(model, X, points, ax)
     handles = [
         ax.scatter(points[rows, 0], points[rows, 1], s=16, color=f"C{k}") for k, rows in enumerate(groups.values())
     ]
@@ -70,24 +79,25 @@ def svm_margins(model: Any, X: Data, y: Data = None, *, ax: Axes | None = None) 
     return name_axes(ax, *names)
 
 
-def _draw_boundary(model: Any, points: Floats, ax: Axes) -> None:
+def _draw_boundary(model: Any, X: Data, points: Floats, ax: Axes) -> None:
     across, up = np.meshgrid(_span(points[:, 0]), _span(points[:, 1]))
-    grid, classes = np.column_stack([across.ravel(), up.ravel()]), getattr(model, "classes_", ())
+    grid, classes = _like(X, np.column_stack([across.ravel(), up.ravel()])), getattr(model, "classes_", ())
     if len(classes) > 2:
-        codes = np.searchsorted(classes, _on_grid(model.predict, grid)).reshape(across.shape)
+        codes = np.searchsorted(classes, model.predict(grid)).reshape(across.shape)
         for code in np.unique(codes):
             ax.contourf(across, up, codes == code, [0.5, 1.5], colors=f"C{code}", alpha=0.15)
         return
     levels, styles = ([-1, 0, 1], ["--", "-", "--"]) if len(classes) else ([0], ["-"])
-    values = _on_grid(model.decision_function, grid).reshape(across.shape)
+    values = model.decision_function(grid).reshape(across.shape)
     ax.contour(across, up, values, levels, colors="black", linestyles=styles, linewidths=1)
 
 
 def process_band(model: Any, X: Data, y: Data = None, *, level: float = 0.95, ax: Axes | None = None) -> Axes:
     """A Gaussian process's mean and interval, over the range of one feature, with the rows if y is given."""
     check_parameters("process_band", _LEVEL, locals())
+    inner(model, "kernel_")
     points = _points(X, 1)[:, 0]
-    means, deviations = _on_grid(model.predict, (grid := _span(points))[:, None], return_std=True)
+    means, deviations = model.predict(_like(X, (grid := _span(points))[:, None]), return_std=True)
     if means.ndim > 1:
         raise ValueError(f"This picture needs a model of one target, but it has {means.shape[1]}.")
     ax, half = axes(ax), special.ndtri((1 + level) / 2) * deviations

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from fastml._base import check_targets
+from fastml._samples import count_rows
 from fastml._types import Data
-from fastml.plot._canvas import Axes, axes, feature_names, literal, name_axes
+from fastml.plot._canvas import Axes, axes, feature_names, inner, literal, name_axes
 from fastml.timeseries import acf, pacf
 
 _NUMBERED_ROWS, _MOST_WRITTEN_CELLS = 3, 200
@@ -15,7 +15,7 @@ _NUMBERED_ROWS, _MOST_WRITTEN_CELLS = 3, 200
 
 def residuals(model: Any, X: Data, y: Data, *, ax: Axes | None = None) -> Axes:
     """Any regressor's residuals against its predictions. A curve or a funnel shows what it misses."""
-    predicted = np.asarray(model.predict(X)).reshape(len(y), -1)
+    predicted = np.asarray(model.predict(X)).reshape(count_rows(X), -1)
     ax, errors = axes(ax), check_targets(model, y, len(predicted), columns=True).reshape(predicted.shape) - predicted
     ax.plot(predicted, errors, ".", alpha=0.6)
     ax.axhline(0, color="black", linewidth=1)
@@ -24,6 +24,8 @@ def residuals(model: Any, X: Data, y: Data, *, ax: Axes | None = None) -> Axes:
 
 def leverage(model: Any, X: Data, y: Data, *, ax: Axes | None = None) -> Axes:
     """A `LinearRegression`'s studentized residuals against leverage. The rows with most influence are numbered."""
+    if inner(model, "diagnose") is not model:
+        raise ValueError("This picture needs the LinearRegression itself, and the columns that it was given.")
     found = model.diagnose(X, y)
     if np.size(found.studentized_residuals) != len(found.leverage):
         raise ValueError("This picture needs a model of one target.")
@@ -53,7 +55,7 @@ def correlogram(
 
 def loadings(model: Any, *, ax: Axes | None = None) -> Axes:
     """How much each feature loads on each factor or principal component."""
-    check_is_fitted(model)
+    model = inner(model, "components_")
     values, ax = model.components_.T, axes(ax)
     reach, factors = abs(values).max(), getattr(model, "factors_", range(1, values.shape[1] + 1))
     ax.figure.colorbar(

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.utils.validation import check_is_fitted
 
 from fastml._base import Estimator, draw_seed, sharing_docs, warn_of_shortfall
 from fastml._chances import as_distributions
@@ -25,12 +26,10 @@ from fastml._parameters import (
 from fastml._samples import all_finite
 from fastml._types import Data, Floats, Indices, Seed
 from fastml.reinforcement._environments import World, numbered, size_of
+from fastml.reinforcement._logs import Log, best_values, followed_values
 from fastml.reinforcement._process import Process
 
-_EXPERIENCE = np.dtype([("pair", np.int64), ("next_pair", np.int64), ("reward", np.float64)])  # see fm_experience
-# A short log needs many passes to carry rewards back, because the rate falls with each.
-_LOG_UPDATES, _FEWEST_PASSES, _MOST_PASSES = 5_000_000, 10, 100_000
-_LOG_RULES = dict.fromkeys(("n_states", "n_actions", "n_passes"), NONE | AT_LEAST_ONE)
+_LOG_RULES = dict.fromkeys(("n_states", "n_actions"), NONE | AT_LEAST_ONE)
 
 _documented = sharing_docs(
     learner="""
@@ -155,20 +154,19 @@ class _Tabular(Estimator[Indices]):
         *,
         n_states: int | None = None,
         n_actions: int | None = None,
-        n_passes: int | None = None,
     ) -> Self:
         """Learn from logged steps, in any order. States and actions are numbered from 0.
 
         `terminated` says which steps ended their episode, and is false for one that was only cut off. SARSA needs
-        `next_actions`, and gives the values of the policy that made the log. By default, there are at least 10 passes,
-        and more for a short log.
+        `next_actions`, and gives the values of the policy that made the log. It solves for the table at which the
+        updates over the whole log cancel, which replaying it would only approach, so the rate plays no part.
         """
         check_parameters("fit_transitions", _LOG_RULES, locals())
         if self._follows_policy and next_actions is None:
             raise ValueError("SARSA learns from the action that was taken next, so it needs next_actions.")
         ended = np.zeros(np.shape(states), bool) if terminated is None else terminated
         columns = states, actions, rewards, next_states, ended, next_actions if self._follows_policy else actions
-        return self._run_fit(_Tabular._replay, list(map(np.asarray, columns)), n_states, n_actions, n_passes)
+        return self._run_fit(_Tabular._replay, list(map(np.asarray, columns)), n_states, n_actions)
 
     def _fit(self, job: native.Job, *data: Any) -> None:
         learn: Callable[..., Floats] = data[0]
@@ -203,7 +201,7 @@ class _Tabular(Estimator[Indices]):
         return learner.simulate(job, _simulator(process, start), self.n_episodes, self.max_steps)
 
     def _replay(self, job: native.Job, seed: int, columns: list[Any], *counts: int | None) -> Floats:
-        shapes, (n_states, n_actions, n_passes) = [each.shape for each in columns], counts
+        shapes, (n_states, n_actions) = [each.shape for each in columns], counts
         if len(set(shapes)) != 1 or len(shapes[0]) != 1 or not shapes[0][0]:
             raise ValueError(f"The log's columns must be 1-D, of one length, and not empty. Got shapes {shapes[:5]}.")
         states, actions, rewards, next_states, terminated, next_actions = columns
@@ -212,21 +210,14 @@ class _Tabular(Estimator[Indices]):
             raise ValueError("A discount of 1 needs an end state, but no step in the log is terminated.")
         next_states, next_actions = next_states[going], next_actions[going]
         places, moves = _range_of(n_states, states, next_states), _range_of(n_actions, actions, next_actions)
-        learner, log = self._start(places, moves, seed), np.full(len(states), -1, _EXPERIENCE)
-        log["pair"] = numbered(states, places, "states") * moves[1] + numbered(actions, moves, "actions")
-        log["next_pair"][going] = numbered(next_states, places, "next_states") * moves[1] + numbered(
-            next_actions, moves, "next_actions"
-        )
-        log["reward"] = rewards
-        if not all_finite(log["reward"]):
-            raise ValueError("rewards must be finite.")
-        is_taken = np.zeros(self.q_values_.shape, bool)
-        is_taken.flat[log["pair"]] = True
-        is_untried = ~is_taken & is_taken.any(axis=1, keepdims=True)
-        if not self._follows_policy:  # or an untried action's first value could pass for the best
-            self.q_values_[is_untried] = -np.inf
-        learner.replay(job, log, n_passes or min(max(_LOG_UPDATES // len(log), _FEWEST_PASSES), _MOST_PASSES))
-        self.q_values_[is_untried] = -np.inf
+        self._start(places, moves, seed)
+        pairs = numbered(states, places, "states") * moves[1] + numbered(actions, moves, "actions")
+        next_pairs = np.full(len(pairs), -1)
+        next_pairs[going] = numbered(next_states, places, "next_states") * moves[1]
+        next_pairs[going] += numbered(next_actions, moves, "next_actions")
+        log = Log(pairs, np.asarray(rewards, np.float64), next_pairs)
+        solve = followed_values if self._follows_policy else best_values
+        self._store(q_values_=solve(log, self.q_values_, self.discount, self.max_time))
         return np.empty(0)
 
     def _build_predictor(self) -> Indices:
@@ -244,6 +235,7 @@ class _Tabular(Estimator[Indices]):
 
     @property
     def values_(self) -> Floats:
+        check_is_fitted(self)
         return self.q_values_.max(axis=1)  # type: ignore[no-any-return]
 
     def predict(self, observations: Data) -> Any:

@@ -181,7 +181,7 @@ def value_iteration(
         return _improve(job, process, discount, max_iter)
     allowed, values = tol or _default_tolerance(process), np.zeros(process.n_states)
     future = discount / (1 - discount)
-    enough = 1.9 * allowed / future if future else np.inf  # a little is left for rounding
+    enough = allowed / future if future else np.inf  # which leaves half for rounding
     policy, sweeps, least, greatest = native.iterate_values(
         job, process.transitions, process.rewards, discount, values, enough, max_iter
     )

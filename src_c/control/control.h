@@ -58,14 +58,4 @@ typedef struct {
 
 fm_status fm_simulate(void *simulator, int64_t action, fm_observation *seen);
 
-/* A pair is `state * actions + action`. The next pair is negative after a termination. */
-typedef struct {
-    int64_t pair, next_pair;
-    double reward;
-} fm_experience;
-
-/* Goes through the log up to `*passes` times, shuffling it, and says how many there was time for. */
-fm_status fm_learn_from_log(fm_context *context, const fm_learner *learner, fm_experience *log, int64_t count,
-                            int64_t *passes);
-
 #endif

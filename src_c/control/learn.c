@@ -9,16 +9,13 @@ enum { STEPS_BETWEEN_POLLS = 64 };
 static const double RATE_EXPONENT = -0.6;
 static const double EXPLORING_SHARE = 0.5; /* of the episodes, over which epsilon falls */
 
-static void update(const fm_learner *learner, fm_experience step) {
-    double target = step.reward;
-    if (step.next_pair >= 0) {
-        const double *next = learner->values + step.next_pair / learner->actions * learner->actions;
-        int64_t action =
-            learner->follows_policy ? step.next_pair % learner->actions : fm_winner(next, learner->actions);
-        target += learner->discount * next[action];
-    }
-    double visits = ++learner->visits[step.pair], rate = learner->rate > 0 ? learner->rate : pow(visits, RATE_EXPONENT);
-    learner->values[step.pair] += rate * (target - learner->values[step.pair]);
+/* A truncated episode would have gone on, so its last state keeps its value. */
+static void update(const fm_learner *learner, int64_t pair, fm_observation seen, int64_t next_action) {
+    const double *next = learner->values + seen.state * learner->actions;
+    double future =
+        seen.terminated ? 0 : next[learner->follows_policy ? next_action : fm_winner(next, learner->actions)];
+    double visits = ++learner->visits[pair], rate = learner->rate > 0 ? learner->rate : pow(visits, RATE_EXPONENT);
+    learner->values[pair] += rate * (seen.reward + learner->discount * future - learner->values[pair]);
 }
 
 /* Ties go by chance, or else a fresh table would walk into one wall. */
@@ -46,9 +43,7 @@ fm_status fm_learn_by_acting(fm_context *context, const fm_learner *learner, fm_
             int64_t pair = now.state * learner->actions + action;
             FM_TRY(step(world, action, &now));
             action = choose(learner, now.state, epsilon, &random);
-            /* A truncated episode would have gone on, so its last state keeps its value. */
-            update(learner,
-                   (fm_experience){pair, now.terminated ? -1 : now.state * learner->actions + action, now.reward});
+            update(learner, pair, now, action);
             returns[episode] += now.reward;
             if (k % STEPS_BETWEEN_POLLS) continue;
             FM_TRY(fm_poll(context));
@@ -66,21 +61,5 @@ fm_status fm_simulate(void *simulator, int64_t action, fm_observation *seen) {
     for (; count > 1; count -= count / 2) first += s->cumulative[first + count / 2] <= drawn ? count / 2 : 0;
     double reward = action == FM_RESET ? 0 : s->rewards[seen->state * s->actions + action];
     *seen = (fm_observation){s->indices[first], reward, .terminated = s->is_end[s->indices[first]]};
-    return FM_OK;
-}
-
-fm_status fm_learn_from_log(fm_context *context, const fm_learner *learner, fm_experience *log, int64_t count,
-                            int64_t *passes) {
-    fm_random random = fm_random_stream(learner->seed, 0);
-    for (int64_t pass = 0; pass < *passes; pass++) {
-        fm_report_progress(context, (double)pass / (double)*passes);
-        for (int64_t k = 0; k < count; k++) {
-            fm_experience *drawn = log + k + fm_random_below(&random, count - k), step = *drawn;
-            *drawn = log[k], log[k] = step;
-            update(learner, step);
-            if (k % STEPS_BETWEEN_POLLS == 0) FM_TRY(fm_poll(context));
-        }
-        if (fm_out_of_time(context)) *passes = pass + 1;
-    }
     return FM_OK;
 }

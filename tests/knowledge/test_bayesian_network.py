@@ -166,3 +166,12 @@ IMPOSSIBLE = {"sprinkler": "off", "rain": 0, "wet": True}
 def test_errors_name_the_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_shared_gaps_make_no_edges_and_declared_categories_count():
+    frame = pd.DataFrame(np.random.default_rng(0).random((1000, 5)).round())
+    frame.iloc[:30] = np.nan
+    frame["kind"] = pd.Categorical(["a"] * 1000, ["a", "b"])
+    network = BayesianNetwork().fit(frame)
+    assert network.edges_ == []
+    assert network.query("kind")["b"] == pytest.approx(1 / 1002)

@@ -121,7 +121,7 @@ def test_every_way_of_chaining_agrees_whatever_the_order_of_the_rules(seed):
 )
 def test_a_consultation_asks_only_what_it_needs(case, animal):
     system = ExpertSystem(ANIMALS)
-    beliefs = system.consult("animal", lambda question: case[question.attribute])
+    beliefs = system.consult("animal", case.__getitem__)
     assert (beliefs.value("animal"), list(beliefs.answers)) == (animal, list(case))
     assert system.knowledge.facts == {}
 
@@ -207,6 +207,8 @@ def test_learnt_rules_conclude_what_their_tree_predicts(tree):
     [
         (lambda base: base.add_rule("a", "b", 1.5), "from -1 to 1"),
         (lambda base: base.add_rule(("a", "=>", 1), "b"), "operator must be"),
+        (lambda base: base.add_rule(("a", "is", "red"), "b"), "operator must be"),
+        (lambda base: base.add_rule("heat > 38", "b"), "never run"),
         (lambda base: base.add_rule(("a", "in", 1), "b"), "needs a list"),
         (lambda base: base.add_rule([("a", 1)], "b"), r"\(attribute, operator, value\)"),
         (lambda base: base.add_rule({"a": print}, "b"), "plain data"),
@@ -227,3 +229,8 @@ def test_bad_input_names_its_cause_and_changes_nothing(call, message):
     with pytest.raises((ValueError, TypeError, KeyError), match=message):
         call(base)
     assert base.to_dict() == KnowledgeBase(ANIMALS).to_dict()
+
+
+def test_several_values_in_a_fact_or_a_condition():
+    system = ExpertSystem([{"if": [{"sign": "cough"}, {"sign": ("fever", "chill")}], "then": "flu"}])
+    assert system.forward({"sign": ["cough", "chill"]}).certainty("flu") == 1

@@ -9,10 +9,10 @@ from sklearn.datasets import load_iris
 
 from fastml.knowledge import NeuralExpertSystem
 
-VALUES = {"颜色": ["红", "绿", "蓝"], "big": [False, True], "soft": ["no", "yes"], "legs": [2, 4], "noise": ["a", "b"]}
+VALUES = {"颜色": ["红", "绿", "蓝"], "big": [False, True], "soft": ["no", "yes"], "legs": [0, 1], "noise": ["a", "b"]}
 CASES = pd.DataFrame(product(*VALUES.values()), columns=list(VALUES))
 CONCEPTS = {
-    "linear": np.where(CASES["颜色"] == "红", "stop", np.where(CASES.big & (CASES.legs == 4), "wait", "go")),
+    "linear": np.where(CASES["颜色"] == "红", "stop", np.where(CASES.big & (CASES.legs == 1), "wait", "go")),
     "parity": (CASES["颜色"] == "红") | (CASES.big ^ (CASES.soft == "yes")),
 }
 
@@ -74,3 +74,8 @@ def test_rules_on_numbers_hold_for_any_numbers(hidden_units):
 def test_errors_name_the_cause(expert, known, message):
     with pytest.raises(ValueError, match=message):
         expert.explain(known)
+
+
+def test_two_doses_are_still_numbers():
+    expert = NeuralExpertSystem().fit([[0, 7], [10, 7]] * 20, ["ok", "ill"] * 20)
+    assert expert.predict([[1, 7], [9.9, 8], [11, 7]]).tolist() == ["ok", "ill", "ill"]

@@ -201,3 +201,10 @@ def test_the_vc_bound():
 def test_errors_name_the_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_precomputed_kernel_and_a_rare_class():
+    X, y = np.random.default_rng(0).standard_normal((40, 2)), np.arange(40) < 2
+    X[:2] += 5
+    expected = bootstrap_error(SVC(kernel="linear"), X, y, 30, random_state=0)
+    assert bootstrap_error(SVC(kernel="precomputed"), X @ X.T, y, 30, random_state=0) == expected

@@ -120,6 +120,9 @@ def test_it_survives_failed_fits(seed):
     assert len(results["params"]) == 15
     assert np.isnan(results["mean_test_score"]).tolist() == [each["x"] > 0.4 for each in results["params"]]
     assert search.best_score_ > -0.003
+    with pytest.warns(FitFailedWarning):
+        results = search.set_params(param_distributions={"x": [0, 0.3, 1]}).fit(NOTHING).cv_results_
+    assert sorted(zip(results["param_x"], results["rank_test_score"], strict=True)) == [(0, 2), (0.3, 1), (1, 3)]
 
 
 @pytest.mark.parametrize(

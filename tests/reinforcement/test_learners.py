@@ -87,7 +87,8 @@ def test_a_log_gives_the_best_values_or_those_of_its_own_policy():
     log = states, actions, rewards[states, actions], onward[states, actions], None, next_actions
     assert_allclose(QLearning(0.9).fit_transitions(*log).values_, policy_iteration(chances, rewards, 0.9).values)
     expected = evaluate_policy(chances, rewards, 0.9, np.full((6, 2), 0.5)).values
-    assert_allclose(SARSA(0.9, random_state=0).fit_transitions(*log).q_values_.mean(axis=1), expected, atol=0.01)
+    assert_allclose(SARSA(0.9, random_state=0).fit_transitions(*log).q_values_.mean(axis=1), expected)
+    assert QLearning(0.999).fit_transitions([0, 1], [0, 0], [1, 1], [1, 0]).values_ == pytest.approx(1000)
 
 
 @LEARNERS
