@@ -117,6 +117,7 @@ def test_docstring_examples(item):
                 "knowledge",
                 "model_selection",
                 "pictures",
+                "distributed",
                 "frozen",
             )
         ),
