@@ -37,25 +37,29 @@ class _Gains(dict[tuple[int, frozenset[int], int], float]):
         self.codes, self.sizes, self.max_parents = codes, sizes, max_parents
         self.levels = np.maximum(sizes, codes.max(axis=1) + 1).tolist()  # with any gap
 
+    def _more_parameters(self, child: int, parents: frozenset[int], added: int) -> int:
+        return (self.sizes[child] - 1) * (self.sizes[added] - 1) * prod(self.sizes[each] for each in parents)
+
     def __missing__(self, key: tuple[int, frozenset[int], int]) -> float:
-        (child, parents, added), sizes, rows = key, self.sizes, self.codes.shape[1]
-        more = (sizes[child] - 1) * (sizes[added] - 1) * prod(sizes[each] for each in parents)
-        penalty, most = more * log(rows) / 2, rows * log(min(sizes[child], sizes[added]))
-        if added == child or len(parents) >= self.max_parents or not penalty:
-            return -np.inf
-        if penalty > most:  # not even a perfect fit could pay
-            return -np.inf
+        child, parents, added = key
         family = [added, *sorted(parents), child]
-        counts = counts_of(self.codes, self.levels, family)[tuple(slice(sizes[each]) for each in family)]
-        gain = _log_likelihood(counts) - _log_likelihood(counts.sum(axis=0)) - more * log(max(2, counts.sum())) / 2
-        return self.setdefault(key, gain)
+        counts = counts_of(self.codes, self.levels, family)[tuple(slice(self.sizes[each]) for each in family)]
+        penalty = self._more_parameters(*key) * log(max(2, counts.sum())) / 2
+        return self.setdefault(key, _log_likelihood(counts) - _log_likelihood(counts.sum(axis=0)) - penalty)
+
+    def _of_adding(self, child: int, parents: frozenset[int], added: int) -> float:
+        """A table that not even a perfect fit could pay for is not counted."""
+        rows = self.codes.shape[1]
+        most = rows * log(min(self.sizes[child], self.sizes[added]))
+        could_pay = 0 < self._more_parameters(child, parents, added) * log(rows) / 2 <= most
+        return (
+            self[child, parents, added] if could_pay and added != child and len(parents) < self.max_parents else -np.inf
+        )
 
     def of_toggling(self, child: int, parents: frozenset[int]) -> list[float]:
         """Each other variable as a parent."""
         return [
-            -max(self[child, parents - {each}, each], -self.codes.shape[1])
-            if each in parents
-            else self[child, parents, each]
+            -self[child, parents - {each}, each] if each in parents else self._of_adding(child, parents, each)
             for each in range(len(self.sizes))
         ]
 
