@@ -306,7 +306,7 @@ def _judge(
         size * (size - 1) / 2,
     )
     excess = max(chi_square - freedom, 0) if freedom else 0
-    log_likelihood = -(rows * (size * np.log(2 * np.pi) + 1 + log_determinant + log_scale) + chi_square) / 2
+    log_likelihood = -(rows * (size * (np.log(2 * np.pi) + 1) + log_determinant + log_scale) + chi_square) / 2
     indices = {
         "chi_square_": chi_square,
         "p_value_": special.chdtrc(freedom, chi_square) if freedom else np.nan,
