@@ -8,6 +8,8 @@ enum { MOST_TRIALS = 20 };
 /* The difference moves the optimum by half of itself. */
 static const double DIFFERENCE = 0x1p-23, LEAST_PROMISE = 1e-12;
 static const double FARTHEST = 10; /* leaves an AR root 4e-9 from the unit circle */
+/* Past this position, rounding can swamp the difference, so a climb that stalls goes on with wider ones. */
+static const double NEAR_UNIT_ROOT = 4, WIDEST_DIFFERENCE = 0x1p-11, WIDENING = 16;
 static const double LONGEST_MOVE = 1, SUFFICIENT_DECREASE = 1e-4, STILL_STEEP = 0.9;
 
 /* Levinson's recursion, from the partial autocorrelations. */
@@ -42,6 +44,7 @@ typedef struct {
     double *points, *inverse, *direction, *scratch;
     fm_verdict *verdicts;
     foothold here, next, trial;
+    double difference;
 } ascent;
 
 static double dot(const ascent *a, const double *x, const double *y) {
@@ -50,11 +53,12 @@ static double dot(const ascent *a, const double *x, const double *y) {
 
 static fm_status survey(const ascent *a, foothold *at) {
     for (int64_t k = 0; k <= a->size; k++) {
-        for (int64_t i = 0; i < a->size; i++) a->scratch[i] = at->position[i] + (i + 1 == k ? DIFFERENCE : 0);
+        for (int64_t i = 0; i < a->size; i++) a->scratch[i] = at->position[i] + (i + 1 == k ? a->difference : 0);
         fm_place_point(a->fit, a->scratch, a->points + k * (a->size + 1));
     }
     FM_TRY(fm_judge_points(a->context, &a->fit->model, &a->filter, a->points, a->size + 1, a->verdicts));
-    for (int64_t k = 0; k < a->size; k++) at->gradient[k] = (a->verdicts[k + 1].cost - a->verdicts->cost) / DIFFERENCE;
+    for (int64_t k = 0; k < a->size; k++)
+        at->gradient[k] = (a->verdicts[k + 1].cost - a->verdicts->cost) / a->difference;
     at->cost = isfinite(a->verdicts->cost + dot(a, at->gradient, at->gradient)) ? a->verdicts->cost : INFINITY;
     return FM_OK;
 }
@@ -102,6 +106,17 @@ static void update_inverse(const ascent *a) {
                 (weight * step[i] * step[j] - image[i] * step[j] - step[i] * image[j]) / curvature;
 }
 
+static fm_status start_afresh(ascent *a) {
+    for (int64_t k = 0; k < a->size * a->size; k++) a->inverse[k] = k % (a->size + 1) == 0;
+    return survey(a, &a->here);
+}
+
+static bool can_widen(const ascent *a) {
+    bool is_near = false;
+    for (int64_t i = 0; i < a->size; i++) is_near |= fabs(a->here.position[i]) > NEAR_UNIT_ROOT;
+    return is_near && a->difference < WIDEST_DIFFERENCE;
+}
+
 static foothold take_foothold(int64_t size, fm_arena *arena) {
     return (foothold){FM_TAKE(arena, double, size), FM_TAKE(arena, double, size), INFINITY};
 }
@@ -120,10 +135,11 @@ fm_status fm_climb(fm_context *context, const fm_arima_fit *fit, const fm_record
                 FM_TAKE(arena, fm_verdict, size + 1),
                 take_foothold(size, arena),
                 take_foothold(size, arena),
-                take_foothold(size, arena)};
+                take_foothold(size, arena),
+                DIFFERENCE};
     if (arena->failed) return FM_NO_MEMORY;
-    for (int64_t i = 0; i < size; i++) a.here.position[i] = climber->position[i], a.inverse[i * (size + 1)] = 1;
-    FM_TRY(survey(&a, &a.here));
+    for (int64_t i = 0; i < size; i++) a.here.position[i] = climber->position[i];
+    FM_TRY(start_afresh(&a));
     for (climber->shortfall = 0; a.here.cost < INFINITY; climber->steps++) {
         for (int64_t i = 0; i < size; i++) a.direction[i] = -dot(&a, a.inverse + i * size, a.here.gradient);
         double promised = -dot(&a, a.here.gradient, a.direction);
@@ -133,8 +149,17 @@ fm_status fm_climb(fm_context *context, const fm_arima_fit *fit, const fm_record
             break;
         }
         FM_TRY(search_line(&a, promised));
-        if (!(a.next.cost < a.here.cost)) break;
-        update_inverse(&a), swap(&a.here, &a.next);
+        if (a.next.cost < a.here.cost) {
+            update_inverse(&a), swap(&a.here, &a.next);
+            continue;
+        }
+        if (!can_widen(&a)) break;
+        double reached = a.here.cost;
+        a.difference *= WIDENING;
+        FM_TRY(start_afresh(&a));
+        if (a.here.cost < INFINITY) continue;
+        a.here.cost = reached;
+        break;
     }
     memcpy(climber->position, a.here.position, (size_t)size * sizeof(double)), climber->cost = a.here.cost;
     return FM_OK;
