@@ -166,7 +166,7 @@ class _Tabular(Estimator[Indices]):
             raise ValueError("SARSA learns from the action that was taken next, so it needs next_actions.")
         ended = np.zeros(np.shape(states), bool) if terminated is None else terminated
         columns = states, actions, rewards, next_states, ended, next_actions if self._follows_policy else actions
-        return self._run_fit(_Tabular._replay, list(map(np.asarray, columns)), n_states, n_actions)
+        return self._run_fit(_Tabular._solve_log, list(map(np.asarray, columns)), n_states, n_actions)
 
     def _fit(self, job: native.Job, *data: Any) -> None:
         learn: Callable[..., Floats] = data[0]
@@ -175,7 +175,7 @@ class _Tabular(Estimator[Indices]):
             warn_of_shortfall("max_time ran out before the learning was done.")
         self._store(q_values_=self.q_values_, episode_returns_=returns)
 
-    def _start(self, states: Indices, actions: Indices, seed: int) -> native.Learner:
+    def _new_table(self, states: Indices, actions: Indices) -> None:
         shape = size_of(states), size_of(actions)
         require_memory(
             16.0 * shape[0] * shape[1] + 8 * self.n_episodes,
@@ -183,6 +183,9 @@ class _Tabular(Estimator[Indices]):
             "Number the states from 0, or use fewer.",
         )
         vars(self).update(q_values_=np.full(shape, float(self.initial_value)), _states=states, _actions=actions)
+
+    def _start(self, states: Indices, actions: Indices, seed: int) -> native.Learner:
+        self._new_table(states, actions)
         rate = 0 if isinstance(self.learning_rate, str) else self.learning_rate
         return native.Learner(
             self.q_values_, (self._follows_policy, self.discount, rate, self.initial_epsilon, self.epsilon, seed)
@@ -200,7 +203,7 @@ class _Tabular(Estimator[Indices]):
         self.q_values_[process.is_end] = 0
         return learner.simulate(job, _simulator(process, start), self.n_episodes, self.max_steps)
 
-    def _replay(self, job: native.Job, seed: int, columns: list[Any], *counts: int | None) -> Floats:
+    def _solve_log(self, job: native.Job, seed: int, columns: list[Any], *counts: int | None) -> Floats:
         shapes, (n_states, n_actions) = [each.shape for each in columns], counts
         if len(set(shapes)) != 1 or len(shapes[0]) != 1 or not shapes[0][0]:
             raise ValueError(f"The log's columns must be 1-D, of one length, and not empty. Got shapes {shapes[:5]}.")
@@ -210,7 +213,7 @@ class _Tabular(Estimator[Indices]):
             raise ValueError("A discount of 1 needs an end state, but no step in the log is terminated.")
         next_states, next_actions = next_states[going], next_actions[going]
         places, moves = _range_of(n_states, states, next_states), _range_of(n_actions, actions, next_actions)
-        self._start(places, moves, seed)
+        self._new_table(places, moves)
         pairs = numbered(states, places, "states") * moves[1] + numbered(actions, moves, "actions")
         next_pairs = np.full(len(pairs), -1)
         next_pairs[going] = numbered(next_states, places, "next_states") * moves[1]
