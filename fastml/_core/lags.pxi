@@ -20,6 +20,16 @@ cdef extern from "series/series.h" nogil:
         const double *gains
         int64_t count
 
+    ctypedef struct fm_plant:
+        fm_lag_table columns
+        int64_t spare, size, order, filtered
+        const int64_t *factors
+
+    ctypedef struct fm_plant_outcome:
+        double squares
+        int64_t steps
+        double gain
+
     ctypedef struct fm_recursion:
         int64_t noise_order
         double forgetting
@@ -30,6 +40,7 @@ cdef extern from "series/series.h" nogil:
     fm_status fm_feed_back(fm_context *, fm_feedback, double *values, int64_t step, int64_t first, int64_t length)
     fm_status fm_evaluate_terms(fm_context *, const fm_lag_table *, const double *weights, double *out)
     fm_status fm_multiply_terms(fm_context *, const fm_lag_table *, fm_term_filter, double *out)
+    fm_status fm_search_plant(fm_context *, const fm_plant *, int64_t max_steps, double *parameters, fm_plant_outcome *)
     fm_status fm_run_freely(fm_context *, const fm_lag_table *, const fastml_function *, int64_t *reached)
     int64_t fm_recursion_size(int64_t terms, int64_t noise_order)
     fm_status fm_run_recursion(fm_context *, const fm_lag_table *, fm_recursion, double *state, double *, double *)
@@ -103,16 +114,28 @@ cdef class Lags:
         self.evaluate(NULL, <double *>address(result))
         return result.T
 
-    def products(self, size_t filtered=0, feedback=None, gains=None):
-        cdef fm_term_filter chosen = fm_term_filter(
-            feedback_of(feedback), vector_of(gains, self.view.length), min(<int64_t>filtered, self.view.count)
-        )
+    def products(self):
         result = empty((self.view.count, self.view.count))
         cdef double *out = <double *>address(result)
         with nogil:
-            status = fm_multiply_terms(self.job.open(), &self.view, chosen, out)
+            status = fm_multiply_terms(self.job.open(), &self.view, fm_term_filter(fm_feedback(NULL, 0), NULL, 0), out)
         self.job.close(status)
         return result
+
+    def search(self, Job job not None, start, int64_t max_steps, int64_t order, int64_t filtered, factors):
+        """See fm_plant. It returns the parameters, and then what fm_plant_outcome holds."""
+        parameters = np.array(start, float64)
+        cdef int64_t size = len(parameters), errors = size if factors is None else filtered
+        if not 0 <= order < filtered <= errors < self.view.count:
+            raise ValueError("The columns do not fit the parameters.")
+        cdef fm_plant plant = fm_plant(self.view, self.view.terms[errors].channel, size, order, filtered, NULL)
+        plant.factors = labels_of(factors, 2 * filtered, size + 2)
+        cdef double *moved = <double *>address(parameters)
+        cdef fm_plant_outcome found
+        with nogil:
+            status = fm_search_plant(job.open(), &plant, max_steps, moved, &found)
+        job.close(status)
+        return parameters, found.squares, found.steps, found.gain
 
     def run_freely(self, uintptr_t function):
         """Writes the first channel, and returns how far it got."""

@@ -13,11 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 from fastml._core import native
 from fastml._parameters import Rule, integer, one_of
 from fastml._types import Floats
-from fastml.sysid._cascades import HammersteinErrors, WienerErrors
+from fastml.sysid._cascades import HammersteinParameters, WienerParameters
 from fastml.sysid._equation import ONE, Equation
 from fastml.sysid._model import EquationPlant, Plant, with_shared_docs
-from fastml.sysid._search import minimise
-from fastml.sysid._terms import check_count, table_of
+from fastml.sysid._terms import check_count, powers_of, table_of
 
 _MOST_DEGREE = 20
 _OPENING = 50  # outputs after the first, from which a hidden state is estimated
@@ -107,16 +106,15 @@ class Hammerstein(EquationPlant):
     def _fit(self, job: native.Job, *data: Any) -> None:
         record = self._open_record(job.quietly(), data[0], data[1], spare=2)
         check_count(self.na + sum(record.structure.counts) * self.degree)
-        errors = HammersteinErrors(record, self.degree, in_output=False)
-        (start, bound), fits = errors.start(), {}
-        if self.na and (self.noise == "output" or (self.noise == "auto" and errors.suggest_output_noise(start))):
-            filtered = HammersteinErrors(record, self.degree, in_output=True)
-            fits["output"] = minimise(job, filtered, filtered.made_stable(start), self.max_iter)
+        layout = HammersteinParameters(record, self.degree)
+        (start, bound), fits = layout.start(), {}
+        if self.na and (self.noise == "output" or (self.noise == "auto" and layout.suggest_output_noise(start))):
+            fits["output"] = layout.in_output.minimise(job, record, layout.made_stable(start), self.max_iter)
         if not fits or (self.noise == "auto" and fits["output"].squares > bound):
-            fits["equation"] = minimise(job, errors, start, self.max_iter)
+            fits["equation"] = layout.in_equation.minimise(job, record, start, self.max_iter)
         noise, found = min(fits.items(), key=lambda each: each[1].squares)
         found.warn(job)
-        recurrence, gains, shapes, constant = errors.split(found.parameters)
+        recurrence, gains, shapes, constant = layout.split(found.parameters)
         a, b, scale = (
             np.concatenate([ONE, -recurrence]),
             record.structure.as_polynomials(gains),
@@ -132,17 +130,17 @@ class Hammerstein(EquationPlant):
             noise_variance_=found.squares / record.samples * scale * scale,
             n_iter_=found.iterations,
             _shapes=shapes * (scale * lengths),
-            _constant=scale * constant + float(record.centres[0] * a.sum()),
+            _constant=scale * constant + record.centres.item(0) * sum(a.tolist()),
             _centres=record.centres[1:],
             _scales=record.scales[1:],
         )
 
     def _build_predictor(self) -> Equation:
-        b = np.reshape(self.b_, (len(self._shapes), -1))
-        inputs, lags = b.nonzero()
-        factors = list(zip((inputs + 1).tolist(), lags.tolist(), strict=True))
-        terms = (*[(factor,) * power for power in range(1, self._shapes.shape[1] + 1) for factor in factors], ())
-        weights = np.append(self._shapes[inputs].T * b[inputs, lags], self._constant)
+        b, shapes = self.b_.reshape(len(self._shapes), -1).tolist(), self._shapes.T.tolist()
+        gains = {(channel, lag): gain for channel, row in enumerate(b, 1) for lag, gain in enumerate(row) if gain}
+        terms = (*powers_of(list(gains), len(shapes)), ())
+        products = [shape[channel - 1] * gain for shape in shapes for (channel, _), gain in gains.items()]
+        weights = np.array([*products, self._constant], np.float64)
         return Equation.of(self.a_, self.c_, table_of(terms), weights, self._centres, self._scales)
 
     def _plain_polynomials(self) -> Floats:
@@ -225,12 +223,13 @@ class Wiener(Plant[Equation]):
 
     def _fit(self, job: native.Job, *data: Any) -> None:
         record = self._open_record(job.quietly(), data[0], data[1], spare=3)
-        errors = WienerErrors(record, self.degree)
+        layout = WienerParameters(record, self.degree)
         found = min(
-            (minimise(job, errors, start, self.max_iter) for start in errors.starts()), key=lambda each: each.squares
+            (layout.errors.minimise(job, record, start, self.max_iter) for start in layout.starts()),
+            key=lambda each: each.squares,
         )
         found.warn(job)
-        recurrence, gains, shape = errors.split(found.parameters)
+        recurrence, gains, shape = layout.split(found.parameters)
         b, scale = record.structure.as_polynomials(gains) / record.scales[1:, None], float(record.scales[0])
         length = _signed_length(b.ravel())
         b /= length
@@ -256,10 +255,6 @@ class Wiener(Plant[Equation]):
         check_is_fitted(self)
         middle = self._centres @ np.atleast_2d(self.b_).sum(axis=1) / self.a_.sum()
         return _in_plain_powers(self._shape, middle, self._unit)
-
-    def _resting_output(self, job: native.Job, inputs: Floats) -> float:
-        """It has no use for one."""
-        return math.nan
 
     def _free_run(self, job: native.Job, signals: Floats, first: int, known: int) -> Floats:
         """From `first` on, with a start that suits the `known` first outputs."""
@@ -295,7 +290,10 @@ class Wiener(Plant[Equation]):
         return response(leastsq(errors, np.zeros(states), Dfun=jacobian, full_output=True, ftol=1e-3)[0], len(hidden))
 
     def _run(self, job: native.Job, signals: Floats, first: int) -> Floats:
-        return self._free_run(job, signals, first, 0 if np.isnan(signals[0, :first]).any() else first)
+        return self._free_run(job, signals, first, first)
+
+    def _run_from_rest(self, job: native.Job, signals: Floats, first: int) -> Floats:
+        return self._free_run(job, signals, first, 0)
 
     def _errors(self, job: native.Job, signals: Floats) -> Floats:
         return signals[0].copy() - self._free_run(job, signals, self.n_initial_, signals.shape[1])  # type: ignore[no-any-return]

@@ -8,7 +8,7 @@ from fastml._core import native
 from fastml._types import Floats
 from fastml.sysid._equation import ONE, Equation
 from fastml.sysid._model import EquationPlant, Record, with_shared_docs
-from fastml.sysid._search import FilteredErrors, minimise, regress
+from fastml.sysid._search import Errors, regress
 from fastml.sysid._terms import Structure, Term, check_count
 
 
@@ -143,7 +143,7 @@ class ARMAX(LinearPlant):
         check_count(len(terms) + self.nc)
         record.require(len(terms) + self.nc)
         start = np.concatenate([self._regress(record)[0], np.zeros(self.nc)])
-        found = minimise(job, FilteredErrors(record, terms, self.nc), start, self.max_iter)
+        found = Errors.of_equation(terms, self.nc, record.spare).minimise(job, record, start, self.max_iter)
         found.warn(job)
         self._adopt(record.structure, record.centres, record.scales, found.parameters, found.squares / record.samples)
         self.n_iter_ = found.iterations

@@ -157,6 +157,10 @@ class Plant(RegressorMixin, Estimator[Predictor]):
     def _resting_output(self, job: native.Job, inputs: Floats) -> float:
         raise NotImplementedError
 
+    def _run_from_rest(self, job: native.Job, signals: Floats, first: int) -> Floats:
+        signals[0, :first] = self._resting_output(job, signals[1:, 0])
+        return self._run(job, signals, first)
+
     def _resting_inputs(self, first_inputs: Floats) -> Floats:
         return np.where((self._lows[1:] <= 0) & (self._highs[1:] >= 0), 0, first_inputs)
 
@@ -194,9 +198,9 @@ class Plant(RegressorMixin, Estimator[Predictor]):
             raise _refuse_gaps(signals)
         with np.errstate(all="ignore"):
             if padding:
-                resting = self._resting_inputs(inputs[:, 0])
-                signals[0, :padding], signals[1:, :padding] = self._resting_output(job, resting), resting[:, None]
-            outputs = (self._run(job, signals, first) if first < signals.shape[1] else signals[0])[padding:].copy()
+                signals[1:, :padding] = self._resting_inputs(inputs[:, 0])[:, None]
+            run = self._run_from_rest if padding else self._run
+            outputs = (run(job, signals, first) if first < signals.shape[1] else signals[0])[padding:].copy()
         if not all_finite(outputs):
             raise ValueError(
                 f"The free run diverged by sample {np.isfinite(outputs).argmin()}: the model is unstable for this "

@@ -1,7 +1,7 @@
 """Tables of lagged terms. See fm_lag_term. Channel 0 is the output, and the inputs follow it."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
@@ -34,6 +34,17 @@ def lags_of(channel: int, lags: Iterable[int]) -> tuple[Term, ...]:
     return tuple([((channel, lag),) for lag in lags])
 
 
+def powers_of(factors: Sequence[Factor], degree: int) -> tuple[Term, ...]:
+    """Of each factor, by rising power."""
+    return tuple([(factor,) * power for power in range(1, degree + 1) for factor in factors])
+
+
+@lru_cache(64)
+def _factors_of(counts: tuple[int, ...], delays: tuple[int, ...]) -> tuple[Factor, ...]:
+    spans = enumerate(zip(counts, delays, strict=True), 1)
+    return tuple([(channel, lag) for channel, (count, delay) in spans for lag in range(delay, delay + count)])
+
+
 class Structure(NamedTuple):
     """How many past outputs there are, and for each input how many values, from what lag."""
 
@@ -61,19 +72,11 @@ class Structure(NamedTuple):
         return lags_of(0, range(1, self.na + 1))
 
     @property
-    def input_factors(self) -> list[Factor]:
-        spans = enumerate(zip(self.counts, self.delays, strict=True), 1)
-        return [(channel, lag) for channel, (count, delay) in spans for lag in range(delay, delay + count)]
+    def input_factors(self) -> tuple[Factor, ...]:
+        return _factors_of(self.counts, self.delays)
 
     def input_powers(self, degree: int) -> tuple[Term, ...]:
-        """Of each lagged input, by rising power."""
-        factors = self.input_factors
-        return tuple([(factor,) * power for power in range(1, degree + 1) for factor in factors])
-
-    @property
-    def owners(self) -> Indices:
-        """The input of each factor, from 0."""
-        return np.arange(len(self.counts)).repeat(self.counts)
+        return powers_of(self.input_factors, degree)
 
     def as_polynomials(self, weights: Floats) -> Floats:
         """B for each input, with zeros for its delay, from a weight for each factor."""

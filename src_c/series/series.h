@@ -96,6 +96,29 @@ typedef struct {
 /* out[terms][terms] = the sums of their products. */
 fm_status fm_multiply_terms(fm_context *context, const fm_lag_table *table, fm_term_filter filter, double *out);
 
+/* A plant's errors as a function of `size` parameters. Its columns are the terms whose filtered values are the slopes,
+ * and then the errors, which are written to channel `spare`. The channel after that is written too. */
+typedef struct {
+    fm_lag_table columns;
+    int64_t spare, size;
+    int64_t order, filtered; /* of the feedback, and how many columns go through it */
+    /* For e = (y - the weighted terms) / C(q), the weights and then C's coefficients are each the product of two
+     * numbers, from the parameters and then 1 and -1. If the errors' adjoint has `order` more columns, steps are
+     * Newton's. With NULL it is Wiener's model: the feedback's weights, the forcing terms' and a polynomial of the
+     * result. */
+    const int64_t *factors;
+} fm_plant;
+
+typedef struct {
+    double squares; /* infinite if the start is unstable */
+    int64_t steps;
+    double gain; /* that is left, in noise variances; or 0 on convergence */
+} fm_plant_outcome;
+
+/* Lowers the errors' sum of squares, by damped steps. With no steps allowed, it only writes the channels. */
+fm_status fm_search_plant(fm_context *context, const fm_plant *plant, int64_t max_steps, double *parameters,
+                          fm_plant_outcome *out);
+
 struct fastml_function;
 
 /* Fills in channel 0, which the terms may read at lags of 1 or more, from a function of them. It stops before a value
