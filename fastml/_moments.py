@@ -84,8 +84,7 @@ def square_root(scatter: Floats) -> tuple[Floats, Floats]:
 
 def with_steady_signs(directions: Floats) -> Floats:
     """Each column's largest entry becomes positive."""
-    largest = directions[abs(directions).argmax(axis=0), np.arange(directions.shape[1])]
-    return np.copysign(1, largest) * directions  # type: ignore[no-any-return]
+    return native.with_steady_signs(directions.T).T
 
 
 def graded_svd(root: Floats) -> tuple[Floats, Floats, Floats]:

@@ -80,8 +80,8 @@ RUN_RULES = {
 
 def check_parameters(owner: str, rules: Mapping[str, Rule], values: Mapping[str, object]) -> None:
     """Check those of `values` that have a rule."""
-    for name, rule in rules.items():
-        if name in values and not rule.allows(values[name]):
+    for name, value in values.items():
+        if name in rules and not rules[name].allows(value):
             raise ParameterError(
-                f"The {name!r} parameter of {owner} must be {rule.description}. Got {values[name]!r} instead."
+                f"The {name!r} parameter of {owner} must be {rules[name].description}. Got {value!r} instead."
             )

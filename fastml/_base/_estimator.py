@@ -5,7 +5,7 @@ import traceback
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
@@ -28,7 +28,7 @@ Predictor = TypeVar("Predictor")
 
 def make_read_only(value: object) -> None:
     if isinstance(value, np.ndarray):
-        value.flags.writeable = False
+        value.setflags(write=False)
     elif isinstance(value, (sp.csr_matrix, sp.csr_array)):
         make_read_only([value.data, value.indices, value.indptr])
     elif isinstance(value, list):
@@ -60,6 +60,14 @@ def _job_with_a_bar(name: str, n_jobs: int | None, max_time: float | None) -> It
     with tqdm(total=100, desc=name, bar_format="{l_bar}{bar}| {elapsed}") as bar:
         yield native.Job(n_jobs, max_time, lambda progress: bar.update(max(0, int(100 * progress) - bar.n)))
         bar.update(100 - bar.n)
+
+
+@cache
+def _defaults(kind: Any) -> list[tuple[str, object]]:
+    """Of each parameter that has a rule. Those of a user's subclass are not to be trusted."""
+    ours = next(each for each in kind.__mro__ if each.__module__.startswith("fastml."))
+    usual = {name: parameter.default for name, parameter in inspect.signature(ours).parameters.items()}
+    return [(name, usual.get(name, inspect.Parameter.empty)) for name in kind._rules]
 
 
 class Estimator(BaseEstimator, Generic[Predictor]):
@@ -106,9 +114,13 @@ class Estimator(BaseEstimator, Generic[Predictor]):
 
     def _run_fit(self, *data: Any) -> Self:
         """Run `_fit` on a copy, and adopt its state only if it succeeds."""
-        check_parameters(type(self).__name__, self._rules, vars(self))
-        draft = object.__new__(type(self))
-        vars(draft).update(vars(self))
+        # Defaults keep their rules, and checking them all would take a tenth of a small fit's time.
+        kind: Any = type(self)
+        state = vars(self)
+        given = {name: state[name] for name, usual in _defaults(kind) if state.get(name, usual) is not usual}
+        check_parameters(kind.__name__, self._rules, given)
+        draft = object.__new__(kind)
+        vars(draft).update(state)
         with self._job() as job:
             draft._fit(job, *data)
         draft._predictor = draft._build_predictor()

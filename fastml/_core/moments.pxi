@@ -20,6 +20,7 @@ cdef extern from "moments/moments.h" nogil:
     fm_status fm_sum_groups(fm_context *, const fm_weighted_rows *, fm_group_sums, fm_flag *has_negatives)
     fm_status fm_group_moments(fm_context *, fm_weighted_rows, double *weights, double *means, double *variances)
     fm_status fm_scatter(fm_context *, const fm_weighted_rows *, const double *extras, int64_t count, double *out)
+    void fm_steady_signs(const fm_matrix *directions, double *out)
     fm_status fm_find_moments(
         fm_context *, fm_weighted_rows, const double *extras, int64_t count, double *means, double *scatter, double *
     )
@@ -119,3 +120,11 @@ def find_moments(Job job not None, X, weights, extras=None, bint in_floats=False
         status = fm_find_moments(job.open(), rows, others, count, first, second, &weight)
     job.close(status)
     return means, result, weight
+
+
+def with_steady_signs(directions):
+    """A copy in float64, in which each row's largest entry is positive."""
+    cdef Matrix matrix = as_matrix(directions)
+    result = empty((matrix.view.rows, matrix.view.columns))
+    fm_steady_signs(&matrix.view, <double *>address(result))
+    return result

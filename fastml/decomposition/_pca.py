@@ -129,7 +129,7 @@ class PCA(LatentNormal):
     def _fit(self, job: native.Job, *data: Any) -> None:
         X, wanted = check_features(self, data[0], reset=True), self.n_components
         (rows, features), most = X.shape, min(X.shape)
-        count = wanted if COUNT.allows(wanted) else most
+        count = int(wanted) if isinstance(wanted, (int, np.integer)) else most
         if count > most:
             raise ValueError(f"n_components={count} must be between 0 and min(n_samples, n_features)={most}")
         if wanted == "mle" and rows < features:
@@ -139,21 +139,21 @@ class PCA(LatentNormal):
         means, squares, directions, total = find_spectrum(
             job, X, Request(max(1, count), True, solver, iterations, self.n_oversamples, self.tol, self.random_state)
         )
-        variances, ratios = squares / max(1, rows - 1), squares / (total or 1)
+        # Lists, because with few features NumPy's calls would take longer than the fit.
+        each, total, freedom = [max(square, 0.0) for square in squares.tolist()], float(total), max(1, rows - 1)
         if wanted == "mle":
-            count = _likeliest_rank(variances, rows)
+            count = _likeliest_rank(np.divide(each, freedom), rows)
         elif wanted is not None and 0 < wanted < 1:
-            count = min(most, 1 + int(ratios.cumsum().searchsorted(wanted, "right")))
-        each = variances.tolist()
-        left = sum(each[count:]) if len(each) == most else float(total) / max(1, rows - 1) - sum(each[:count])
-        dtype = float_type(X)
+            count = min(most, 1 + int(np.divide(each, total or 1).cumsum().searchsorted(wanted, "right")))
+        kept, dtype = each[:count], float_type(X)
+        left = sum(each[count:]) if len(each) == most else total - sum(kept)
         self._store(
-            components_=directions[:count].astype(dtype, order="C"),
-            explained_variance_=variances[:count].astype(dtype),
-            explained_variance_ratio_=ratios[:count].astype(dtype),
-            singular_values_=np.sqrt(squares[:count]).astype(dtype),
+            components_=directions[:count].astype(dtype),
+            explained_variance_=np.array([square / freedom for square in kept], dtype),
+            explained_variance_ratio_=np.array([square / (total or 1) for square in kept], dtype),
+            singular_values_=np.array([square**0.5 for square in kept], dtype),
             mean_=means.astype(dtype),
-            noise_variance_=max(0.0, left) / max(1, most - count),
+            noise_variance_=max(0.0, left) / freedom / max(1, most - count),
             n_components_=count,
             n_samples_=rows,
         )
@@ -257,7 +257,7 @@ class TruncatedSVD(Projecting):
             "components_": directions,
             "explained_variance_": variances,
             "explained_variance_ratio_": ratios,
-            "singular_values_": np.sqrt(squares),
+            "singular_values_": np.sqrt(np.maximum(squares, 0)),
         }
         self._store(**{name: values.astype(float_type(X), order="C") for name, values in found.items()})
 

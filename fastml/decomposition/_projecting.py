@@ -17,8 +17,15 @@ from fastml._types import Data, Floats
 
 class Projector:
     def __init__(self, weights: Floats, mean: Floats | None, keeps_float32: bool) -> None:
-        self.weights = np.array(weights, np.float64, order="F")
-        self.mean, self.keeps_float32 = None if mean is None else mean.astype(np.float64), keeps_float32
+        self._given, self.keeps_float32 = (weights, mean), keeps_float32
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.array(self._given[0], np.float64, order="F")
+
+    @cached_property
+    def mean(self) -> Floats | None:
+        return None if self._given[1] is None else self._given[1].astype(np.float64)
 
     @cached_property
     def _dense(self) -> list[native.Scorer]:

@@ -13,7 +13,7 @@ from sklearn.utils import check_random_state
 from fastml._base import float_type
 from fastml._blas import serial_blas, serial_blas_for
 from fastml._core import native
-from fastml._moments import centred_rows, find_moments, graded_svd, group_moments, square_root, with_steady_signs
+from fastml._moments import centred_rows, find_moments, graded_svd, group_moments, square_root
 from fastml._types import Floats, Matrix, Seed
 
 # Products of X with itself give a square to this many digits less than rounding does. Smaller ones take another road.
@@ -40,7 +40,7 @@ class Request(NamedTuple):
 
 class Spectrum(NamedTuple):
     means: Floats
-    squares: Floats  # of the singular values, falling
+    squares: Floats  # of the singular values, falling; rounding may take the last below zero
     directions: Floats  # as rows
     total: float  # of all the squares
 
@@ -54,7 +54,7 @@ def leading_eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:
         values, vectors, failed = (lapack.ssyevd if matrix.dtype == np.float32 else lapack.dsyevd)(matrix, lower=True)
         if failed:
             raise np.linalg.LinAlgError("The eigenvalues did not converge.")
-    return values[::-1][:count], vectors[:, ::-1][:, :count]
+    return values[: -count - 1 : -1], vectors[:, : -count - 1 : -1]
 
 
 def _by_svd(root: Floats, count: int) -> tuple[Floats, Floats]:
@@ -183,4 +183,4 @@ def find_spectrum(job: native.Job, X: Matrix, request: Request) -> Spectrum:
         else:
             road = _by_lanczos if request.solver == "arpack" else _by_random_subspace
             squares, directions = road(job, X, means, request)
-    return Spectrum(means, np.maximum(squares, 0.0, dtype=np.float64), with_steady_signs(directions.T).T, total)
+    return Spectrum(means, squares, native.with_steady_signs(directions), total)

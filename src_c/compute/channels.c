@@ -35,7 +35,7 @@ void FM_LOOP(sum_columns)(const fm_grid *grid, const fm_real *other, double *sum
 
 FM_INLINE void scale_part(fm_real *out, fm_scaling s, int64_t at, int64_t j, int lanes) {
     fm_vector v = s.offsets ? fm_load_part(s.offsets + j, lanes) : fm_splat(0);
-    v = fm_fma(fm_load_part(s.scales + j, lanes), fm_load_part(s.values + at, lanes), v);
+    v = fm_fma(fm_load_part(s.scales + j, lanes), fm_load_part(s.values + j, lanes), v);
     if (s.others) v = fm_fma(fm_load_part(s.other_scales + j, lanes), fm_load_part(s.others + at, lanes), v);
     fm_store_part(out + at, s.rectify ? fm_greater(fm_splat(0), v) : v, lanes);
 }
@@ -43,8 +43,8 @@ FM_INLINE void scale_part(fm_real *out, fm_scaling s, int64_t at, int64_t j, int
 void FM_LOOP(scale_columns)(const fm_grid *out, const fm_scaling *scaling) {
     fm_grid grid = *out;
     fm_scaling s = *scaling;
-    int64_t whole = grid.columns / FM_LANES * FM_LANES;
-    for (int64_t i = 0, at = 0; i < grid.rows; i++, at += grid.stride) {
+    int64_t whole = grid.columns / FM_LANES * FM_LANES, step = s.value_stride ? s.value_stride : grid.stride;
+    for (int64_t i = 0, at = 0; i < grid.rows; i++, at += grid.stride, s.values += step) {
         for (int64_t j = 0; j < whole; j += FM_LANES) scale_part(grid.values, s, at + j, j, FM_LANES);
         if (whole < grid.columns) scale_part(grid.values, s, at + whole, whole, (int)(grid.columns - whole));
     }

@@ -21,6 +21,7 @@ typedef struct {
     const fm_real *values, *scales;
     const fm_real *offsets, *others, *other_scales; /* may be NULL */
     bool rectify;
+    int64_t value_stride; /* if it is not the result's */
 } fm_scaling;
 
 typedef enum { FM_PLAIN_DESCENT, FM_MOMENTUM, FM_NESTEROV, FM_ADAM } fm_optimiser;

@@ -140,12 +140,18 @@ DEFINE_STRIP(absolute_differences, ABSOLUTE_DIFFERENCE, .vectors = FM_TILE_VECTO
 
 typedef void strip(const fm_tile *tile, int64_t column, fetcher *ahead);
 
+/* The requests are spread over the whole product, because a burst of them would stall it. With none, the step is 0. */
+FM_INLINE fetcher plan_fetching(const fm_tile *tile) {
+    int64_t steps = tile->columns / TILE_COLUMNS * (tile->rows / FM_TILE_ROWS) * tile->depth / (1 + tile->upper);
+    if (!tile->ahead.bytes || !steps) return (fetcher){0};
+    return (fetcher){(uintptr_t)tile->ahead.start, (uintptr_t)fm_min(FM_ALIGNMENT, tile->ahead.bytes / steps + 1)};
+}
+
 /* Runs the whole strips if there is anything to fetch, and returns the column that it has reached. */
 FM_INLINE int64_t run_while_fetching(const fm_tile *tile, strip *run) {
-    int64_t column = 0, steps = tile->columns / TILE_COLUMNS * (tile->rows / FM_TILE_ROWS) * tile->depth;
-    if (!tile->ahead.bytes || !steps) return 0;
-    /* The requests are spread over the whole product, because a burst of them would stall it. */
-    fetcher ahead = {(uintptr_t)tile->ahead.start, (uintptr_t)fm_min(FM_ALIGNMENT, tile->ahead.bytes / steps + 1)};
+    int64_t column = 0;
+    fetcher ahead = plan_fetching(tile);
+    if (!ahead.step) return 0;
     for (; column + TILE_COLUMNS <= tile->columns; column += TILE_COLUMNS) run(tile, column, &ahead);
     return column;
 }
@@ -159,25 +165,26 @@ void FM_LOOP(multiply)(const fm_tile *tile) {
     }
 }
 
-static void add_strip(const fm_tile *tile, int64_t column, int64_t end) {
+static void add_strip(const fm_tile *tile, int64_t column, int64_t end, fetcher *ahead) {
     static strip *const products[] = {EACH_WIDTH(LIST_ADDING)};
-    products[(end - column) / FM_LANES - 1](tile, column, NULL);
+    bool fetches = ahead->step && end - column == TILE_COLUMNS;
+    (fetches ? adding_fetching : products[(end - column) / FM_LANES - 1])(tile, column, ahead);
 }
 
 /* Its first stair also takes all the rows above the diagonal. */
-static void add_upper_strip(const fm_tile *tile, int64_t column, int64_t end) {
+static void add_upper_strip(const fm_tile *tile, int64_t column, int64_t end, fetcher *ahead) {
     enum { STEP = FM_LANES > THIN_TILE_ROWS ? FM_LANES : THIN_TILE_ROWS };
     for (int64_t top = 0; column < end && top < tile->rows; top = column += STEP) {
         fm_tile stair = *tile;
         stair.a += top, stair.c += top * tile->c_stride, stair.rows = fm_min(column + STEP, tile->rows) - top;
-        add_strip(&stair, column, end);
+        add_strip(&stair, column, end, ahead);
     }
 }
 
 void FM_LOOP(add_product)(const fm_tile *tile) {
-    int64_t column = tile->upper ? 0 : run_while_fetching(tile, adding_fetching);
-    for (; column < tile->columns; column += TILE_COLUMNS)
-        (tile->upper ? add_upper_strip : add_strip)(tile, column, fm_min(column + TILE_COLUMNS, tile->columns));
+    fetcher ahead = plan_fetching(tile);
+    for (int64_t column = 0; column < tile->columns; column += TILE_COLUMNS)
+        (tile->upper ? add_upper_strip : add_strip)(tile, column, fm_min(column + TILE_COLUMNS, tile->columns), &ahead);
 }
 
 void FM_LOOP(squared_distances)(const fm_tile *tile) {

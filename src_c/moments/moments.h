@@ -30,6 +30,9 @@ fm_status fm_scatter(fm_context *context, const fm_weighted_rows *rows, const do
 fm_status fm_find_moments(fm_context *context, fm_weighted_rows rows, const double *extras, int64_t extra_count,
                           double *means, double *scatter, double *weight);
 
+/* Copies each row to out[rows][columns], negated if need be to make its largest entry positive. */
+void fm_steady_signs(const fm_matrix *directions, double *out);
+
 /* Rows as doubles: in place if they can be, and otherwise in its own memory. */
 typedef struct {
     const double **rows;

@@ -40,7 +40,7 @@ static fm_status add_block(const void *state, fm_summand summand) {
     fm_grid block;
     FM_TRY(read_block(job, summand, &block));
     for (int64_t top = summand.part * FM_SCATTER_BAND; top < job->size; top += summand.parts * FM_SCATTER_BAND)
-        fm_add_band_products(block, top, summand.sums + top * job->stride);
+        fm_add_band_products(block, top, summand.sums + top * job->stride, fm_rows_after(job->rows->X, summand, top));
     return FM_OK;
 }
 
