@@ -6,7 +6,7 @@ export PATH := $(BIN):$(PATH)
 
 C_SOURCES = $(shell find src_c tests fastml/include -name '*.[ch]')
 
-.PHONY: setup demo test test-core lint bench race
+.PHONY: setup demo test test-sklearn test-core lint bench race
 .PRECIOUS: .venv/has-%
 
 setup: .venv/has-package
@@ -16,6 +16,10 @@ demo: setup
 
 test: setup .venv/has-test
 	"$(BIN)/pytest" -q
+
+# scikit-learn's own test modules, from its installed package, with our classes in place of its own.
+test-sklearn: setup .venv/has-test
+	"$(BIN)/pytest" -q -c tests/sklearn_suite/pytest.ini
 
 # The core's own tests, with warnings as errors, under AddressSanitizer and UBSan.
 test-core: .venv/has-build

@@ -237,17 +237,22 @@ def forms(name):
     return {"model": model} | ({"frozen": freeze(model)} if name in FREEZABLE else {})
 
 
+def _chance_of_first(network, row):
+    first, second, *_ = network.values_
+    return max(network.query(first, {second: row[1]}).items())[1]
+
+
 def predictions(model, X):
     """By the name of the method. Where there are two results, they are side by side."""
     found = {name: getattr(model, name) for name in READINGS if hasattr(model, name)}
     if getattr(model, "multi_class", None) == "one_vs_one":
         del found["predict_proba"]
     if "simulate" in found:
-        found["predict"] = lambda u: model.predict(u, u[:, 0])
+        found["predict"] = lambda u: model.predict(u, np.asarray(u)[:, 0])
     if hasattr(model, "forecast"):
         found["forecast"] = lambda y: model.forecast(3, return_interval=True)
     if hasattr(model, "query"):
-        found["query"] = lambda rows: np.array([model.query(0, {1: row[1]})[True] for row in rows])
+        found["query"] = lambda rows: np.array([_chance_of_first(model, row) for row in np.asarray(rows)])
     if len(getattr(model, "classes_", ())) > 2:
         found.pop("latent_mean_and_variance", None)
     found = {name: method(X) for name, method in found.items()}
