@@ -37,7 +37,7 @@ def gallery():
 
 
 def test_the_gallery_draws_every_picture(gallery):
-    gallery["figure"].savefig(io.BytesIO(), dpi=20)
+    gallery["sheet"]().savefig(io.BytesIO(), dpi=20)
     source = Path(gallery["__file__"]).read_text()
     assert [name for name in plot.__all__ if f"plot.{name}(" not in source] == []
 
@@ -79,8 +79,8 @@ def test_the_search_map_has_c_up_and_gamma_across(ax, gallery):
 
 
 def test_a_mosaic_keeps_each_filter_the_right_way_up(ax, gallery):
-    picture = plot.filters(gallery["network"], 2, ax=ax).images[0].get_array()
-    assert_array_equal(picture[4:7, 8:11], gallery["network"].filters(2)[:, :, 1, 2])
+    picture = plot.filters(gallery["network"](), 2, ax=ax).images[0].get_array()
+    assert_array_equal(picture[4:7, 8:11], gallery["network"]().filters(2)[:, :, 1, 2])
 
 
 @pytest.mark.parametrize("name", [name for name in tree.__all__ if name.endswith(("Classifier", "Regressor"))])

@@ -11,6 +11,7 @@ from fastml.plot._canvas import Axes, axes, feature_names, inner, literal, name_
 from fastml.timeseries import acf, pacf
 
 _NUMBERED_ROWS, _MOST_WRITTEN_CELLS = 3, 200
+_DARK_SHARE = 0.75  # of the colours' range, beyond which black text is hard to read
 
 
 def residuals(model: Any, X: Data, y: Data, *, ax: Axes | None = None) -> Axes:
@@ -62,7 +63,8 @@ def loadings(model: Any, *, ax: Axes | None = None) -> Axes:
         ax.imshow(values, cmap="coolwarm", vmin=-reach, vmax=reach, aspect="auto"), ax=ax, label="loading"
     )
     for (row, column), value in np.ndenumerate(values if values.size <= _MOST_WRITTEN_CELLS else []):
-        ax.text(column, row, f"{value:z.2f}", ha="center", va="center", fontsize="small")
+        colour = "white" if abs(value) > _DARK_SHARE * reach else "black"
+        ax.text(column, row, f"{value:z.2f}", ha="center", va="center", fontsize="small", color=colour)
     ax.set_xticks(range(values.shape[1]), list(map(str, factors)), **literal())
     ax.set_yticks(range(len(values)), list(map(str, feature_names(model, len(values)))), **literal())
     return name_axes(ax, "factor" if hasattr(model, "loadings_") else "component", "")
