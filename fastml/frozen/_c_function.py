@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastml._core import native
+from fastml.frozen._checks import are_exact_doubles
 
 _POINTER, _COUNT = ctypes.c_void_p, ctypes.c_int64
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int, _POINTER, _POINTER, _COUNT, _COUNT, _POINTER, _POINTER, _COUNT)
@@ -51,9 +52,7 @@ class CFunction(NamedTuple):
 def _as_numbers(labels: NDArray[Any] | None) -> NDArray[np.float64] | None:
     """The labels, if doubles can hold them."""
     values = [] if labels is None else labels.tolist()
-    if values and all(isinstance(value, (int, float)) and abs(value) <= 2**53 for value in values):
-        return np.array(values, np.float64)
-    return None
+    return np.array(values, np.float64) if are_exact_doubles(values) else None
 
 
 def open_c_function(method: native.Method, example: NDArray[Any], labels: NDArray[Any] | None) -> CFunction:

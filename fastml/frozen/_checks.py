@@ -22,3 +22,8 @@ def doubles(values: Any, shape: tuple[int, ...], what: str) -> Floats:
 def positions(values: Any, limit: int, what: str) -> Indices:
     require(values.ndim == 1 and values.dtype.kind in "iu" and ((values >= 0) & (values < limit)).all(), what)
     return np.require(values, np.int64, ["C", "A"])
+
+
+def are_exact_doubles(values: list[Any]) -> bool:
+    """Whether there are some, and doubles hold them exactly."""
+    return bool(values) and all(isinstance(value, (int, float)) and abs(value) <= 2**53 for value in values)

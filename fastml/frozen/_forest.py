@@ -10,12 +10,8 @@ from fastml._columns import Categories, Encoder
 from fastml._core import native
 from fastml._predictors import ForestOutput, ForestPredictor, Packed
 from fastml._types import Floats
-from fastml.frozen._checks import require
+from fastml.frozen._checks import are_exact_doubles, require
 from fastml.frozen._model import Finish, Model, Output
-
-
-def _are_floats(values: list[Any]) -> bool:
-    return bool(values) and all(isinstance(value, (int, float)) and abs(value) <= 2**53 for value in values)
 
 
 @dataclass
@@ -34,7 +30,7 @@ class FrozenForest(Model):
         super().open()
         self.inputs, self.takes_gaps = len(self.categories), True
         # The core looks up numbers itself, so that the C function takes them. Text reaches it as codes.
-        texts = [None if each is None or _are_floats(each) else each for each in self.categories]
+        texts = [None if each is None or are_exact_doubles(each) else each for each in self.categories]
         known = [
             np.array(range(len(text)) if text else each or [], float)
             for text, each in zip(texts, self.categories, strict=True)

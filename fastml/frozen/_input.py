@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from fastml._columns import Encoder, as_table
 from fastml._images import check_same_shape, pixel_scale, with_plain_integers
+from fastml._reals import real_array
 from fastml._types import Data, Matrix
 from fastml.frozen._model import Images
 
@@ -18,18 +19,6 @@ def _check_names(X: Data, fitted: NDArray[Any]) -> None:
             f"X has the feature names {given}, but the model was fitted on {fitted.tolist()}. They must be the same, "
             "and in the same order."
         )
-
-
-def _as_real_array(X: Data) -> NDArray[Any]:
-    try:
-        array = np.asarray(X)
-        if array.dtype.kind == "O":
-            array = np.array(array.tolist(), np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"X must hold real numbers, with none missing, in rows of one shape: {error}") from error
-    if array.dtype.kind not in "fiub":
-        raise ValueError(f"X has dtype {array.dtype}, but it must hold real numbers.")
-    return array
 
 
 def as_rows(X: NDArray[Any], images: Images, features: int) -> NDArray[Any]:
@@ -63,9 +52,9 @@ def read_rows(
     elif encoder:
         X = _encoded(as_table(X), encoder, features)
     elif images:
-        X = as_rows(_as_real_array(with_plain_integers(X)), images, features)
+        X = as_rows(real_array(with_plain_integers(X)), images, features)
     else:
-        X = _as_real_array(X)
+        X = real_array(X)
     return X, pixel_scale(X, images.first_pixels) if images and X.ndim and X.size else 1
 
 

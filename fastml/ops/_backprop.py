@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from fastml._core import native
 from fastml._engine import (
@@ -24,6 +24,7 @@ from fastml._engine import (
     precision_of,
 )
 from fastml._parameters import NON_NEGATIVE, NONE, POSITIVE, RUN_RULES, check_parameters, one_of
+from fastml._reals import real_array, real_matrix
 from fastml._samples import check_finite, densified
 from fastml._types import Data, Matrix
 from fastml._weights import check_sample_weight
@@ -53,15 +54,10 @@ class LossAndGradient(NamedTuple):
     intercepts: Arrays
 
 
-def _as_array(values: Data) -> NDArray[Any]:
-    array = np.asarray(values)
-    return array.astype(np.float64) if array.dtype == object else array
-
-
 def _read_y(y: ArrayLike, output: str, outputs: int, loss: str) -> Matrix:
-    targets = _as_array(densified(y))
-    if targets.dtype.kind not in "fiub" or targets.ndim not in (1, 2):
-        raise ValueError(f"y must be real numbers in 1 or 2 dimensions, but it is {targets.dtype} {targets.shape}.")
+    targets = real_array(densified(y), "y")
+    if targets.ndim not in (1, 2):
+        raise ValueError(f"y must have 1 or 2 dimensions, but its shape is {targets.shape}.")
     check_finite(targets, "y")
     if output == "softmax" and targets.ndim == 2:
         if not ((targets == (targets != 0)).all() and (targets.sum(axis=1) == 1).all()):
@@ -79,14 +75,13 @@ def _read_y(y: ArrayLike, output: str, outputs: int, loss: str) -> Matrix:
 def _prepare(name: str, arguments: dict[str, Any]) -> tuple[native.Trainer, Matrix]:
     """A trainer for the arguments of either function."""
     check_parameters(name, _RULES, arguments)
-    X, output, weights = arguments["X"], arguments["output"], arguments["sample_weight"]
+    X, output, weights = real_matrix(arguments["X"]), arguments["output"], arguments["sample_weight"]
     losses = _LOSSES_AFTER.get(output, ["squared_error"])
     if (loss := arguments["loss"] or losses[0]) not in losses:
         raise ValueError(f"loss={loss!r} cannot follow output={output!r}. Use {' or '.join(map(repr, losses))}.")
-    arrays = interleave(arguments["coefs"], arguments["intercepts"])
-    X = X.tocsr() if hasattr(X, "tocsr") else _as_array(X)
-    if X.ndim != 2 or X.dtype.kind not in "fiub":
-        raise ValueError(f"X must be real numbers in 2 dimensions, but it is {X.dtype} {X.shape}.")
+    arrays = interleave(*([real_array(each, part) for each in arguments[part]] for part in ("coefs", "intercepts")))
+    if X.ndim != 2:
+        raise ValueError(f"X must have 2 dimensions, but its shape is {X.shape}.")
     y = _read_y(arguments["y"], output, len(arrays[-1]), loss)
     trainer = native.Trainer(
         dense_layers([len(biases) for biases in arrays[1::2]], arguments["activation"], output),

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from fastml._core import native
 from fastml._engine import Reals
 from fastml._parameters import RUN_RULES, check_parameters
+from fastml._reals import real_array
 from fastml._samples import all_finite, check_finite
 from fastml.ops._out import check_out
 
@@ -20,19 +21,12 @@ def _job(name: str, n_jobs: int | None) -> native.Job:
     return native.Job(n_jobs)
 
 
-def _reals(name: str, values: ArrayLike) -> NDArray[Any]:
-    array = np.asarray(values)
-    if array.dtype.kind not in "fiubO":
-        raise ValueError(f"{name} has dtype {array.dtype}, but it must hold real numbers.")
-    return array
-
-
 def _precision(first: NDArray[Any], second: NDArray[Any] | None = None) -> np.dtype[Any]:
     return _SINGLE if first.dtype.char == "f" and (second is None or second.dtype.char == "f") else _DOUBLE
 
 
 def _square(name: str, values: ArrayLike) -> NDArray[Any]:
-    matrix = _reals(name, values)
+    matrix = real_array(values, name)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"{name} must be a square matrix, but its shape is {matrix.shape}.")
     return matrix
@@ -113,7 +107,7 @@ def cho_solve(L: ArrayLike, b: ArrayLike, *, out: Reals | None = None, n_jobs: i
     >>> cho_solve([[2, 0], [1, 3]], [6, 12])
     array([1., 1.])
     """
-    job, matrix, sides = _job("cho_solve", n_jobs), _square("L", L), _reals("b", b)
+    job, matrix, sides = _job("cho_solve", n_jobs), _square("L", L), real_array(b, "b")
     if sides.ndim not in (1, 2) or len(sides) != len(matrix):
         raise ValueError(f"b must be a vector or a matrix of {len(matrix)} rows, but its shape is {sides.shape}.")
     dtype = _precision(matrix, sides)
@@ -166,7 +160,7 @@ def cholesky_append(L: ArrayLike, rows: ArrayLike, *, out: Reals | None = None, 
     array([[2., 0.],
            [1., 3.]])
     """
-    job, matrix, added = _job("cholesky_append", n_jobs), _square("L", L), np.atleast_2d(_reals("rows", rows))
+    job, matrix, added = _job("cholesky_append", n_jobs), _square("L", L), np.atleast_2d(real_array(rows, "rows"))
     size = len(matrix) + len(added)
     if added.shape != (len(added), size):
         raise ValueError(f"rows must have shape (k, {len(matrix)} + k), but its shape is {np.shape(rows)}.")

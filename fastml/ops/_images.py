@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from fastml._core import native
 from fastml._engine import Direction, LayerKind, LayerSpec, Reals, Shape, precision_of
 from fastml._parameters import COUNT, NONE, RUN_RULES, Rule, check_parameters, is_list_of
+from fastml._reals import real_array
 from fastml._windows import LENGTHS, PADDINGS, Pair, window_spec
 from fastml.ops._out import check_out
 
@@ -31,11 +32,11 @@ _AXES = {"weights": "(height, width, in_channels, out_channels)", "columns": "(n
 def _read(function: str, arguments: dict[str, Any], *names: str) -> list[Reals]:
     """Check the arguments, and return the named arrays, C-contiguous and in one precision."""
     check_parameters(function, _RULES, arguments)
-    arrays = [np.asarray(arguments[name]) for name in names]
+    arrays = [real_array(arguments[name], name) for name in names]
     for name, array in zip(names, arrays, strict=True):
         axes = _AXES.get(name, "(n, height, width, channels)")
-        if array.ndim != axes.count(",") + 1 or array.dtype.kind not in "fiub":
-            raise ValueError(f"{name} must be real numbers of shape {axes}, but it is {array.dtype} {array.shape}.")
+        if array.ndim != axes.count(",") + 1:
+            raise ValueError(f"{name} must be real numbers of shape {axes}, but its shape is {array.shape}.")
     precision = precision_of(*(array.dtype for array in arrays))
     arrays = [np.ascontiguousarray(array, precision) for array in arrays]
     return [array if array.flags.aligned else array.copy() for array in arrays]

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastml._core import native
+from fastml._parameters import RUN_RULES, check_parameters
+from fastml._reals import real_array
 
 
 def matmul(a: ArrayLike, b: ArrayLike, *, n_jobs: int | None = None) -> NDArray[np.floating[Any]]:
@@ -28,4 +30,9 @@ def matmul(a: ArrayLike, b: ArrayLike, *, n_jobs: int | None = None) -> NDArray[
     >>> matmul([[1, 2]], [[3], [4]])
     array([[11.]])
     """
+    try:
+        return native.matmul(a, b, n_jobs)
+    except (TypeError, ValueError, OverflowError):  # checking first would slow a small product
+        check_parameters("matmul", RUN_RULES, {"n_jobs": n_jobs})
+        a, b = real_array(a, "a"), real_array(b, "b")
     return native.matmul(a, b, n_jobs)

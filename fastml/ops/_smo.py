@@ -22,6 +22,7 @@ from fastml._parameters import (
     check_parameters,
     integer,
 )
+from fastml._reals import real_array, real_matrix
 from fastml._samples import check_finite
 from fastml._types import Data, Floats, Indices
 from fastml._weights import check_sample_weight
@@ -206,8 +207,7 @@ def smo(
     """
     parameters = dict(locals())
     check_parameters("smo", {**SOLVER_RULES, "epsilon": NONE | NON_NEGATIVE}, parameters)
-    X = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
-    targets = np.asarray(y, dtype=np.float64)
+    X, targets = real_matrix(X), real_array(y, "y").astype(np.float64)
     if X.ndim != 2 or 0 in X.shape or targets.shape != X.shape[:1]:
         raise ValueError(
             f"X must be a matrix with a row for each of y, but their shapes are {X.shape} and {targets.shape}."
