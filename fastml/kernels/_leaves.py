@@ -11,7 +11,7 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 from fastml._core import native
 from fastml._covariance import Covariance, Term, named_term
 from fastml._parameters import FINITE, NON_NEGATIVE, POSITIVE, check_parameters
-from fastml._samples import densified
+from fastml._samples import count_rows, densified
 from fastml._types import Data, Floats, Matrix
 
 Bounds = tuple[float, float] | str
@@ -59,6 +59,11 @@ class _Leaf(Kernel):
     def __repr__(self) -> str:
         shown = (f"{name}={value:.3g}" for name, value in vars(self).items() if not name.endswith("_bounds"))
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+class _UnitDiagonal(StationaryKernelMixin, NormalizedKernelMixin):
+    def diag(self, X: Data) -> Any:
+        return np.ones(count_rows(X))
 
 
 class _GammaLeaf(_Leaf):
@@ -148,7 +153,7 @@ class Sigmoid(_ProductLeaf):
         return (1 - K**2) * self._scaled_products(X)
 
 
-class Laplacian(StationaryKernelMixin, NormalizedKernelMixin, _GammaLeaf):
+class Laplacian(_UnitDiagonal, _GammaLeaf):
     """k(x, z) = exp(-gamma sum |x - z|). For the Euclidean distance, use `Matern(nu=0.5)`.
 
     Parameters
@@ -174,7 +179,7 @@ class Laplacian(StationaryKernelMixin, NormalizedKernelMixin, _GammaLeaf):
         return xlogy(K, K)
 
 
-class Periodic(StationaryKernelMixin, NormalizedKernelMixin, _Leaf):
+class Periodic(_UnitDiagonal, _Leaf):
     """k(x, z) = exp(-2 sum sin(pi (x - z) / periodicity)^2 / length_scale^2), summed over the features.
 
     On one feature it is `ExpSineSquared`. Unlike that kernel, it stays positive definite on several.

@@ -11,6 +11,11 @@ from sklearn.utils import check_array
 from fastml._types import Data, Floats, Matrix
 
 
+def _as_samples(X: Data, dtype: Any = "numeric") -> Matrix:
+    samples: Matrix = check_array(X, accept_sparse="csr", dtype=dtype, ensure_min_samples=0)
+    return samples
+
+
 class _Wrapper(Kernel):
     """Its hyperparameters are those of the kernel inside."""
 
@@ -61,7 +66,7 @@ class OnColumns(_Wrapper):
         self.columns = columns
 
     def _select(self, X: Data) -> Matrix:
-        matrix = check_array(X, accept_sparse="csr", ensure_min_samples=0)
+        matrix = _as_samples(X)
         try:
             columns = np.arange(matrix.shape[1])[
                 self.columns if isinstance(self.columns, slice) else np.atleast_1d(self.columns)
@@ -105,7 +110,7 @@ class Weighted(_Wrapper):
 
     def _factors(self, X: Data) -> Floats:
         """g(X) as a column."""
-        samples = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_min_samples=0)
+        samples = _as_samples(X, np.float64)
         rows = samples.shape[0]
         factors = np.asarray(self.g(samples) if rows else [], dtype=np.float64)
         if factors.size != rows or not np.isfinite(factors).all():
@@ -115,6 +120,7 @@ class Weighted(_Wrapper):
         return factors.reshape(rows, 1)
 
     def __call__(self, X: Data, Y: Data = None, eval_gradient: bool = False) -> Any:
+        X, Y = _as_samples(X), None if Y is None else _as_samples(Y)
         factors = self._factors(X) * self._factors(X if Y is None else Y).T
         if not eval_gradient:
             return factors * self.kernel(X, Y)
@@ -122,7 +128,7 @@ class Weighted(_Wrapper):
         return factors * K, factors[:, :, None] * gradient
 
     def diag(self, X: Data) -> Any:
-        return self._factors(X)[:, 0] ** 2 * self.kernel.diag(X)
+        return self._factors(X)[:, 0] ** 2 * self.kernel.diag(_as_samples(X))
 
     def is_stationary(self) -> bool:
         return False
