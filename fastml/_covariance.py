@@ -92,10 +92,11 @@ def resolve_gamma(
     if not isinstance(gamma, str):
         return float(gamma)
     features: int = X.shape[1]
-    if gamma == "auto":
-        return 1 / features
-    # Data that is not finite has no variance, and the core will say so when it reads the rows.
-    variance = native.pooled_variance(job, X, rows, weights)
+    return 1 / features if gamma == "auto" else scale_gamma(features, native.pooled_variance(job, X, rows, weights))
+
+
+def scale_gamma(features: int, variance: float) -> float:
+    """What "scale" stands for. If the variance is not finite, the core will say why when it reads the rows."""
     return 1 / (features * variance) if 0 < variance < math.inf else 1.0
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastml._reals import real_array
 from fastml._types import Data
 
 try:
@@ -57,15 +58,18 @@ def _whole_rows(X: Data, name: str, chunks: Any = None) -> Any:
     array = X if is_lazy(X) else da.from_array(given := np.asarray(X), "auto" if given.dtype != object else -1)
     if np.isnan(array.shape).any():
         raise ValueError(f"The sizes of {name}'s chunks are not known. Call compute_chunk_sizes() on it first.")
-    if not array.ndim or not array.size or (chunks and sum(chunks) != len(array)):
+    if not array.ndim or not array.size:
+        raise ValueError(f"{name} is empty, or is not an array: its shape is {array.shape}.")
+    if chunks and sum(chunks) != len(array):
         raise ValueError(
-            f"X and y must have the same number of rows, and at least one. {name} has shape {array.shape}."
+            f"X and y must have the same number of rows, but their lengths are {sum(chunks)} and {len(array)}."
         )
     return array.rechunk((chunks or tuple(filter(None, array.chunks[0])), *array.shape[1:]))
 
 
 def blocks_of(X: Data, y: Data) -> list[Block]:
-    X = _whole_rows(X, "X")
+    if (X := _whole_rows(X, "X")).dtype == object:
+        X = X.map_blocks(real_array, meta=np.empty((0,) * X.ndim))
     if X.ndim != 2 or X.dtype.kind not in "fiub":
         raise ValueError(f"X must be a 2-D array of numbers, but has shape {X.shape} and dtype {X.dtype}.")
     sizes, y = X.chunks[0], _whole_rows(y, "y", X.chunks[0])

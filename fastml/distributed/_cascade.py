@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
 
 from fastml._base import sharing_docs, warn_of_shortfall
 from fastml._core import native
+from fastml._covariance import is_named, scale_gamma
 from fastml._parameters import AT_LEAST_ONE, Rule
 from fastml._samples import check_finite, runs_of
 from fastml._types import ClassWeight, Data, Floats, Indices
@@ -44,28 +46,25 @@ def _joined(*parts: _Rows) -> _Rows:
 
 def _survey(rows: _Rows) -> tuple[dict[Any, int], int, float, float]:
     check_finite(rows.X)
+    if rows.y.dtype.kind == "f":
+        check_finite(rows.y, "y")
     check_classification_targets(rows.y)
     labels, counts = np.unique(rows.y, return_counts=True)
-    mean, variance = rows.X.mean(dtype=np.float64), rows.X.var(dtype=np.float64)
+    with np.errstate(all="ignore"):  # the machine says so if the rows overflow
+        mean, variance = rows.X.mean(dtype=np.float64), rows.X.var(dtype=np.float64)
     return dict(zip(labels.tolist(), counts.tolist(), strict=True)), rows.X.size, mean, variance
 
 
 def _support_of(machine: SVC, *parts: _Rows) -> _Rows:
     """Rows of one class have no boundary, so a few of them stand in until feedback finds the right ones."""
     rows = _joined(*parts)
-    present = np.unique(rows.y).tolist()
-    weights = {label: machine.class_weight[label] for label in present}  # type: ignore[index]
+    present, firsts = np.unique(rows.y, return_index=True)
+    weights = {label: machine.class_weight[label] for label in present.tolist()}  # type: ignore[index]
     if np.count_nonzero(list(weights.values())) < 2:
-        return rows.take(
-            np.unique(
-                np.append(
-                    np.unique(rows.y, return_index=True)[1],
-                    np.linspace(0, len(rows.y) - 1, _FEWEST_SENT, dtype=np.int64),
-                )
-            )
-        )
-    support = clone(machine).set_params(class_weight=weights).fit(rows.X, rows.y).support_
-    return rows.take(np.union1d(support, np.unique(rows.y, return_index=True)[1]))
+        support = np.linspace(0, len(rows.y) - 1, _FEWEST_SENT, dtype=np.int64)
+    else:
+        support = clone(machine).set_params(class_weight=weights).fit(rows.X, rows.y).support_
+    return rows.take(np.union1d(support, firsts))
 
 
 def _margins(machine: SVC, rows: _Rows) -> Floats:
@@ -163,8 +162,9 @@ class CascadeSVC(SVC):
             np.arange(len(counts)),
             np.array(list(counts.values()), np.float64),
         )
-        variance = np.average(np.add(variances, (means - np.average(means, weights=sizes)) ** 2), weights=sizes)
-        gamma = self.gamma if self.gamma != "scale" else 1 / (n_features * variance) if variance else 1.0
+        with np.errstate(all="ignore"):
+            variance = np.average(np.add(variances, (means - np.average(means, weights=sizes)) ** 2), weights=sizes)
+        gamma = scale_gamma(n_features, float(variance)) if self.gamma == "scale" else self.gamma
         own: dict[str, Any] = {
             name: value
             for name, value in self.get_params(deep=False).items()  # type: ignore[no-untyped-call]
@@ -178,7 +178,7 @@ class CascadeSVC(SVC):
         return SVC(**own)
 
     def _fit(self, job: native.Job, *data: Any) -> None:
-        if isinstance(self.kernel, str) and self.kernel == "precomputed":
+        if is_named(self.kernel, "precomputed"):
             raise ValueError("A cascade compares rows of different blocks, so its kernel can't be 'precomputed'.")
         parts = blocks_of(*data)
         blocks, shape = [task(_numbered, *part[:3]) for part in parts], np.shape(data[0])
@@ -200,7 +200,7 @@ class CascadeSVC(SVC):
                 f"After max_passes={self.max_passes}, a row still violates the KKT conditions by {max(violations):.3g}."
             )
         state = {name: value for name, value in vars(fitted).items() if name not in fitted.get_params(deep=False)}  # type: ignore[no-untyped-call]
-        vars(self).pop("feature_names_in_", None)
+        validate_data(self, data[0], skip_check_array=True)  # which keeps a frame's names
         self._store(
             **state
             | {

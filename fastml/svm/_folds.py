@@ -34,7 +34,8 @@ def _default_score(model: Any, X: Data, y: Any, sample_weight: Floats | None = N
     """The model's own score. scikit-learn's accuracy spends longer checking labels than the fold takes to predict."""
     if is_classifier(model):
         return float(np.average(model.predict(X) == y, weights=sample_weight))
-    return float(model.score(X, y, sample_weight))
+    with np.errstate(over="ignore", invalid="ignore"):  # the search refuses the NaN that follows
+        return float(model.score(X, y, sample_weight))
 
 
 def _scorers(machine: KernelMachine, scoring: Scoring) -> dict[str, Scorer]:

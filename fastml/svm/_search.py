@@ -112,7 +112,10 @@ class _Search(Estimator[None]):
         best = int(results[f"rank_test_{deciding}"].argmin())
         setting, score = results["params"][best], float(results[f"mean_test_{deciding}"][best])
         if np.isnan(score):
-            raise ValueError("Every setting scored NaN, so none is best. Check that the scorer suits the folds' sizes.")
+            raise ValueError(
+                "Every setting scored NaN, so none is best. Check that the scorer suits the folds' sizes, and that the "
+                "targets are not so large that it overflows."
+            )
         self._store(best_index_=best, best_params_=setting, best_score_=score)
         if self.refit:
             self._store(best_estimator_=self._new_machine(**setting, max_time=None)._run_fit(X, y, sample_weight))
