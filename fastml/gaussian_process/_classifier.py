@@ -104,7 +104,7 @@ class GaussianProcessClassifier(ClassifierMixin, Estimator[list[BinaryGaussianPr
                 model.f_cached = self.base_estimator_.f_cached
             model._fit(job, X, classes[codes])
         self._store(base_estimator_=model, classes_=classes, n_classes_=count)
-        self.log_marginal_likelihood_value_ = self._mean_likelihood([None] * problems, True)
+        self.log_marginal_likelihood_value_ = float(self._mean_likelihood([None] * problems, True))
 
     def _own_copy(self, name: str, value: Any) -> Any:
         return value
@@ -162,9 +162,9 @@ class GaussianProcessClassifier(ClassifierMixin, Estimator[list[BinaryGaussianPr
             )
         return self._predictor[0].latent_mean_and_variance(X)
 
-    def _mean_likelihood(self, thetas: Any, clone_kernel: bool) -> float:
+    def _mean_likelihood(self, thetas: Any, clone_kernel: bool) -> Any:
         pairs = zip(self._predictor, thetas, strict=True)
-        return float(np.mean([problem.log_marginal_likelihood(theta, False, clone_kernel) for problem, theta in pairs]))
+        return np.mean([problem.log_marginal_likelihood(theta, False, clone_kernel) for problem, theta in pairs])
 
     def log_marginal_likelihood(
         self, theta: Data = None, eval_gradient: bool = False, clone_kernel: bool = True

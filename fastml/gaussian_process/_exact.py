@@ -99,7 +99,7 @@ class GaussianProcessRegressor(Regression, ExactProcess):
         X, y, alpha, optimises = data
         kernel, X, y, scaling = self._read_examples(X, y)
         if self.n_targets not in (None, targets := y[0].size):
-            raise ValueError(f"The number of targets in y differs from n_targets. Got {targets} != {self.n_targets}.")
+            raise ValueError(f"The number of targets seen in `y` is {targets}, but n_targets is {self.n_targets}.")
         require_triangles(len(X))
         observed = Observations(np.array(X, order="C"), y, scaling, noise_for(alpha, len(X)))
         prior = make_prior(kernel, X)

@@ -69,8 +69,8 @@ def _warn_at_bounds(kernel: Kernel, theta: Floats, bounds: Floats) -> None:
     for place, side in reached:
         name, dimension = names[place]
         warn_of_shortfall(
-            f"Dimension {dimension} of parameter {name} ended close to the specified {('lower', 'upper')[side]} bound, "
-            f"{np.exp(bounds[place, side]):.3g}. A wider bound may give a greater likelihood."
+            f"The optimal value found for dimension {dimension} of parameter {name} is at or near its "
+            f"{('lower', 'upper')[side]} bound, {np.exp(bounds[place, side]):.3g}. A wider one may fit better."
         )
 
 
@@ -147,16 +147,17 @@ class Process(Estimator[ProcessPredictor]):
         return FrozenProcess(getattr(self, "classes_", None), [problem], picks, means, scales)
 
     def _report_likelihood(self, likelihood: Callable[[], Likelihood], theta: Data, gradient: bool) -> Any:
+        """As NumPy's float64, because arithmetic with a float32 would round a Python float to that."""
         self._current()
         if theta is None:
             if gradient:
                 raise ValueError("The gradient can only be evaluated for a given theta. Pass kernel_.theta.")
-            return self.log_marginal_likelihood_value_
+            return np.float64(self.log_marginal_likelihood_value_)
         theta = np.asarray(theta, dtype=np.float64)
         if theta.shape != (count := self._current().prior.n_dims,):
             raise ValueError(f"theta must hold the kernel's {count} free hyperparameters, but has shape {theta.shape}.")
-        found = guarded(likelihood(), theta, gradient)
-        return found if gradient else found[0]
+        value, slope = guarded(likelihood(), theta, gradient)
+        return (np.float64(value), slope) if gradient else np.float64(value)
 
     def _triangle(self, size: int, name: str = "_factor") -> native.Triangle:
         return native.Triangle(size, values=as_doubles(getattr(self, name)))

@@ -78,7 +78,9 @@ class _KernelClassifier(ClassifierMixin, KernelMachine):
     def predict_proba(self, X: Data) -> Floats:
         """Each class's probability, in the order of `classes_`. It needs `probability=True`."""
         if not len(getattr(self, "probA_", ())):
-            raise NotFittedError("predict_proba is not available until the model is fitted with probability=True.")
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False. Fit it with probability=True."
+            )
         return self._predict(X, Prediction.of_probabilities(self._breaks_ties()))
 
     @if_probability

@@ -74,10 +74,14 @@ class _LinearMachine(TakesSparse, LinearModel):
         """Fit the weights. A row of weight 2 counts twice, and one of weight 0 not at all."""
         return self._run_fit(X, y, sample_weight)
 
+    def _unsupported(self, cure: str) -> ValueError:
+        given = (f"{name}={vars(self)[name]!r}" for name in ("penalty", "loss", "dual") if name in vars(self))
+        return ValueError(f"Unsupported set of arguments: {', '.join(given)}. {cure}")
+
     def _method(self) -> Method:
         if not self.loss.startswith("squared"):
             if not self.dual:
-                raise ValueError(f"Unsupported set of arguments: loss={self.loss!r} needs dual=True or 'auto'.")
+                raise self._unsupported("That loss needs dual=True or 'auto'.")
             return Method.DUAL_DESCENT
         return Method.EITHER if self.dual == "auto" else Method.DUAL_DESCENT if self.dual else Method.NEWTON
 
@@ -171,9 +175,7 @@ class LinearSVC(_LinearMachine, LinearClassifier, Sparsifies):
         if self.penalty == "l2":
             return super()._method()
         if self.loss == "hinge" or (self.dual and self.dual != "auto"):
-            raise ValueError(
-                "Unsupported set of arguments: penalty='l1' needs loss='squared_hinge', and dual=False or 'auto'."
-            )
+            raise self._unsupported("That penalty needs loss='squared_hinge', and dual=False or 'auto'.")
         return Method.L1_DESCENT
 
     def _fit(self, job: native.Job, *data: Any) -> None:

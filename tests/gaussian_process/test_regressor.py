@@ -135,7 +135,7 @@ def test_a_hyperparameter_that_starts_at_zero():
 
 
 def test_a_bound_that_is_reached_is_named():
-    with pytest.warns(ConvergenceWarning, match="Dimension 1 of parameter k1__length_scale .* upper bound, 5"):
+    with pytest.warns(ConvergenceWarning, match="dimension 1 of parameter k1__length_scale .* upper bound, 5"):
         GaussianProcessRegressor(RBF([1, 1], (0.1, 5)) + WhiteKernel()).fit(
             X := wavy(80, 2)[0], wavy(80, 2)[1] - np.sin(X[:, 1])
         )
