@@ -85,7 +85,7 @@ static double sweep(descent *d, const fm_lasso_settings *settings) {
         double over = excess(settings, pull), weight = over > 0 && curvature > 0 ? copysign(over / curvature, pull) : 0;
         double step = weight - d->weights[j];
         if (step != 0) move(d, j, step);
-        longest = fm_larger(longest, step * step * curvature),
+        longest = fm_larger(longest, step * step * curvature);
         largest = fm_larger(largest, weight * weight * curvature);
         d->weights[j] = weight, d->working[kept] = j, kept += weight != 0;
     }

@@ -23,7 +23,7 @@ typedef struct {
 static void pay(lazy_weights *w, const int32_t *features, int64_t count) {
     for (int64_t k = 0; k < count && w->owed > 0; k++) {
         int64_t j = features ? features[k] : k;
-        w->values[j] = copysign(fm_larger(0, fabs(w->values[j]) - (w->owed - w->paid[j])), w->values[j]),
+        w->values[j] = copysign(fm_larger(0, fabs(w->values[j]) - (w->owed - w->paid[j])), w->values[j]);
         w->paid[j] = w->owed;
     }
 }
@@ -52,8 +52,8 @@ static fm_status teach(void *state, int64_t task, int worker) {
     fm_online_unit unit = job->units[task];
     fm_arena *arena = &job->scratch[worker];
     arena->top = (fm_arena_mark){0};
-    double *given = job->parameters + unit.output * (X->columns + 1), intercept = given[X->columns], loss = 0,
-           whole = 0;
+    double *given = job->parameters + unit.output * (X->columns + 1);
+    double intercept = given[X->columns], loss = 0, whole = 0;
     lazy_weights w = {FM_TAKE(arena, double, X->columns), FM_TAKE_ZEROED(arena, double, X->columns), 1, 0, X->columns};
     double *scratch = FM_TAKE(arena, double, X->columns);
     int32_t *features = fm_matrix_is_sparse(X) ? FM_TAKE(arena, int32_t, X->columns) : NULL;
@@ -81,8 +81,9 @@ static fm_status teach(void *state, int64_t task, int worker) {
         if (k % ROWS_BETWEEN_POLLS == ROWS_BETWEEN_POLLS - 1) FM_TRY(fm_poll(job->context));
     }
     settle(&w);
-    memcpy(given, w.values, (size_t)X->columns * sizeof *given), given[X->columns] = intercept,
-                                                                 job->units[task].loss = whole > 0 ? loss / whole : 0;
+    memcpy(given, w.values, (size_t)X->columns * sizeof *given);
+    given[X->columns] = intercept;
+    job->units[task].loss = whole > 0 ? loss / whole : 0;
     return FM_OK;
 }
 
