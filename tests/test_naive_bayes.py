@@ -61,3 +61,10 @@ def test_an_unseen_category_counts_for_no_class():
 def test_a_class_with_no_rows_is_never_predicted(name):
     model = getattr(naive_bayes, name)().partial_fit(COUNTS, Y, [0, 1, 2, 3])
     assert_array_equal(model.predict_proba(COUNTS)[:, 3], 0)
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1e25])
+def test_variances_beyond_float32(scale):
+    scaled = (COUNTS * scale).astype(np.float32)
+    expected = naive_bayes.GaussianNB().fit(COUNTS, Y).predict_proba(COUNTS)
+    assert_allclose(naive_bayes.GaussianNB().fit(scaled, Y).predict_proba(scaled), expected, atol=1e-5)

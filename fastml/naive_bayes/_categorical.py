@@ -15,6 +15,7 @@ from fastml.frozen._linear import FrozenLinear
 from fastml.naive_bayes._bayes import IMPOSSIBLE, Batch, DiscreteBayes, log_ratio, with_shared_docs
 
 _BLOCK_VALUES = 1 << 16
+_MOST_CATEGORIES = 2**31 - 1  # the core numbers them in 32 bits
 
 
 @with_shared_docs
@@ -74,6 +75,8 @@ class CategoricalNB(DiscreteBayes):
         sizes = np.maximum(
             np.floor(X.max(axis=0).astype(np.float64)) + 1, 1 if self.min_categories is None else self.min_categories
         )
+        if sizes.sum() > _MOST_CATEGORIES:
+            raise ValueError(f"X implies {sizes.sum():.3g} categories: too many. Code them from 0, with no gaps.")
         require_memory(32 * sizes.sum() * batch.classes, "Counting the categories", "Code them from 0, with no gaps.")
         return np.maximum(sizes.astype(np.int64), self.n_categories_ if batch.goes_on else 0)  # type: ignore[no-any-return]
 

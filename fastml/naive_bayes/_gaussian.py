@@ -13,6 +13,8 @@ from fastml._types import Floats
 from fastml.frozen._linear import FrozenLinear
 from fastml.naive_bayes._bayes import PRIORS, Batch, NaiveBayes, log_ratio
 
+_FLOAT32_RANGE = 1e37  # the squares of float32 values can leave it
+
 
 def _pooled(weights: Floats, means: Floats, variances: Floats) -> GroupMoments:
     """Over the first axis."""
@@ -68,12 +70,14 @@ class GaussianNB(TakesSparse, NaiveBayes):
             raise ValueError("The sum of the priors should be 1.")
         # If nothing varies, any variance gives the priors.
         epsilon, dtype = self.var_smoothing * (_pooled(*moments).variances.max() or 1), float_type(batch.X)
-        variances = (moments.variances + epsilon).astype(dtype)
+        variances = moments.variances + epsilon
+        if dtype is np.float32 and (variances.max() > _FLOAT32_RANGE or 0 < variances.min() < 1 / _FLOAT32_RANGE):
+            dtype = np.float64
         if not variances[moments.weights > 0].all():
             raise ValueError("A feature is constant within a class, so its variance is 0. Raise var_smoothing.")
         self._store(
             theta_=moments.means.astype(dtype),
-            var_=variances,
+            var_=variances.astype(dtype, copy=False),
             class_count_=moments.weights,
             class_prior_=priors.astype(dtype),
             epsilon_=epsilon,
