@@ -13,13 +13,13 @@ from fastml._moments import centred_rows
 from fastml._types import Floats, Indices
 from fastml.linear_model._log_loss import LogLoss, Point
 
-MOST_PARAMETERS = 3000  # for a whole matrix
+_MOST_PARAMETERS = 3000  # for a whole matrix
 _LEAST_ROWS, _ROWS_FOR_EACH_FEATURE, _ROWS_FOR_EACH_PARAMETER = 1500, 40, 4
 _GOLDEN_RATIO = 0.6180339887498949
 _DAMPINGS = (1e-11, 1e-7, 1e-3, 1.0)  # shares of the diagonal, to add until a matrix has a factor
 
 
-def sample_size(loss: LogLoss) -> int:
+def _sample_size(loss: LogLoss) -> int:
     rows, features = loss.X.shape
     wanted = max(_LEAST_ROWS, (features + 1) * max(_ROWS_FOR_EACH_FEATURE, _ROWS_FOR_EACH_PARAMETER * loss.outputs))
     return int(rows if rows < 2 * wanted else wanted)
@@ -27,7 +27,7 @@ def sample_size(loss: LogLoss) -> int:
 
 def _sample(loss: LogLoss, point: Point) -> tuple[Indices | slice, Floats | float]:
     """Rows in proportion to what they add, and how many rows each stands for."""
-    size = sample_size(loss)
+    size = _sample_size(loss)
     if size == len(loss.labels) or not point.curvatures.any():
         return slice(None), 1.0
     importance = point.curvatures * loss.reach
@@ -104,13 +104,13 @@ class Kind(NamedTuple):
 
 def kinds_for(loss: LogLoss) -> list[Kind]:
     """Those that there is room for, with the best first."""
-    (rows, features), outputs, sample = loss.X.shape, loss.outputs, sample_size(loss)
+    (rows, features), outputs, sample = loss.X.shape, loss.outputs, _sample_size(loss)
     stored = loss.X.size if isinstance(loss.X, np.ndarray) else 4 * loss.X.nnz
     one_pass = 1e6 + stored * (15 + 2 * outputs) + (rows * 150 + features * 400) * outputs  # in multiply-adds
 
     def cost(size: int) -> float:
         return float(size**2 * (0.6 * sample + size / 3) / one_pass)
 
-    whole = [Kind(_whole, cost((features + 1) * outputs), True)] * ((features + 1) * outputs <= MOST_PARAMETERS)
-    shared = [Kind(_shared, cost(features + 1))] * (outputs > 1 and features < MOST_PARAMETERS)
+    whole = [Kind(_whole, cost((features + 1) * outputs), True)] * ((features + 1) * outputs <= _MOST_PARAMETERS)
+    shared = [Kind(_shared, cost(features + 1))] * (outputs > 1 and features < _MOST_PARAMETERS)
     return [*whole, *shared, Kind(_diagonal, 0)]

@@ -12,7 +12,8 @@ from fastml._types import Data, Floats, Seed
 from fastml.linear_model._descent import Descent, solve_lasso, stopping_at
 from fastml.linear_model._docs import with_shared_docs
 from fastml.linear_model._least_squares import least_squares
-from fastml.linear_model._penalised import solve_positive
+from fastml.linear_model._penalised import solve_iteratively
+from fastml.linear_model._positive import solve_positive
 from fastml.linear_model._problem import Fit, Problem, Regressor
 
 
@@ -121,13 +122,19 @@ class ElasticNet(Descending):
         """Fit the coefficients. The input is checked whatever `check_input` is, because that costs nothing."""
         return self._run_fit(X, y, sample_weight)
 
+    def _least_squares(self, problem: Problem) -> Fit:
+        no_penalties = np.zeros(problem.Y.shape[1])
+        if self.positive:
+            return solve_positive(problem, no_penalties)
+        if problem.is_too_sparse_to_fill:
+            return solve_iteratively(problem, no_penalties, self.tol, None)[0]
+        return least_squares(problem).fit
+
     def _fit(self, job: native.Job, *data: Any) -> None:
         problem = Problem.read(job, self, *data)
         shape = problem.Y.shape[1], problem.X.shape[1]
         if self.alpha == 0:
-            zeros = np.zeros(shape[0])
-            fit = solve_positive(problem, zeros) if self.positive else least_squares(problem).fit
-            self._finish(problem, fit, [1] * shape[0], zeros)
+            self._finish(problem, self._least_squares(problem), [1] * shape[0], np.zeros(shape[0]))
             return
         starts = np.atleast_2d(self.coef_) if self.warm_start and "coef_" in vars(self) else np.zeros(shape)
         if starts.shape != shape:

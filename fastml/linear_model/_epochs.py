@@ -102,7 +102,7 @@ class OnlineClassifier(TakesSparse, LinearClassifier, Sparsifies):
         places = {"coef_init": parameters[:, :-1], "intercept_init": parameters[:, -1]}
         for (name, place), new, old in zip(places.items(), given or (None, None), last, strict=True):
             if (values := old if new is None else new) is not None:
-                if np.size(values) != place.size:
+                if np.squeeze(values).shape != place.squeeze().shape:
                     raise ValueError(f"Provided {name} does not match dataset: it needs shape {place.shape}.")
                 place[:] = np.reshape(values, place.shape)
         return parameters
@@ -164,14 +164,10 @@ class OnlineClassifier(TakesSparse, LinearClassifier, Sparsifies):
             job.report(len(curve) / self.max_iter)
             if is_partial or self.tol is None:
                 continue
-            outputs = units["output"].tolist()
-            for place, (unit, cost) in enumerate(
-                zip(outputs, self._costs(lesson, units, parameters, latest).tolist(), strict=True)
-            ):
-                stale[unit], best[unit] = (
-                    (stale[unit] + 1) * (is_telling and cost > best[unit] - self.tol),
-                    min(best[unit], cost),
-                )
+            outputs, costs = units["output"].tolist(), self._costs(lesson, units, parameters, latest).tolist()
+            for place, (unit, cost) in enumerate(zip(outputs, costs, strict=True)):
+                stale[unit] = stale[unit] + 1 if is_telling and cost > best[unit] - self.tol else 0
+                best[unit] = min(best[unit], cost)
                 if stale[unit] >= self.n_iter_no_change and slowed[unit] < self._slowdowns:
                     stale[unit], slowed[unit] = 0, slowed[unit] + 1
                     units["rate"][place] /= 5

@@ -105,7 +105,7 @@ class GeneralizedLinearModel(Regressor):
     def _offsets(self, offset: Data, rows: int) -> Floats:
         try:
             return column_or_1d(check_targets(self, offset, rows))  # type: ignore[no-any-return]
-        except ValueError as error:
+        except (ValueError, TypeError) as error:
             raise ValueError(f"offset must be a finite number for each of {rows} rows.") from error
 
     @np.errstate(all="ignore")  # a step may leave the means that the family allows, and is then shortened
@@ -141,17 +141,9 @@ class GeneralizedLinearModel(Regressor):
         problem = method.problem
         if self.fit_intercept and not np.ndim(method.offset):
             mean: Any = np.clip(np.average(method.y, weights=method.weights), *np.nextafter(method.family.bounds, 0.5))
-            return 2 * float(
-                np.einsum(
-                    "i,i", method.weights, method.family.cost(method.y, mean) - method.family.least_cost(method.y)
-                )
-            )
-        bare = Reweighting(
-            problem._replace(X=np.zeros((len(method.y), 1)), job=problem.job.quietly()),
-            self.family,
-            self.link_,
-            method.offset,
-        )
+            return method.deviance_at(mean)
+        no_features = problem._replace(X=np.zeros((len(method.y), 1)), job=problem.job.quietly())
+        bare = Reweighting(no_features, self.family, self.link_, method.offset)
         return (bare.run(self.tol, self.max_iter)[0] if self.fit_intercept else bare.at(np.zeros(2))).deviance
 
     def _store_statistics(self, method: Reweighting, estimate: Estimate, solution: Solution) -> None:

@@ -25,6 +25,7 @@ _EPSILON = float(np.finfo(np.float64).eps)
 _HARMLESS_INFLATION, _CORRECTABLE_INFLATION = 1e3, 1e6
 _LEAST_DEPENDENCE = 1e-9  # of one column on another that is more than rounding, on their own scales
 _BLOCK_VALUES = 1 << 17
+_FEW_ROWS = 32  # whose SVD does not repay limiting the threads
 
 
 class Solution(NamedTuple):
@@ -148,12 +149,15 @@ def _solve_wide(problem: Problem) -> Solution:
     rows = weights.nonzero()[0]
     roots = np.sqrt(weights[rows])
     A, B = centred_rows(problem.X[rows], x_means, roots), centred_rows(problem.Y[rows], y_means, roots)
-    values, vectors = np.linalg.eigh(A @ A.T)
+    gram = A @ A.T
+    with serial_blas_for(len(gram)):
+        values, vectors = np.linalg.eigh(gram)
     values, vectors = values[int(problem.fits_intercept) :], vectors[:, int(problem.fits_intercept) :]
     if len(values) and values[0] * _HARMLESS_INFLATION > values[-1]:
         whitener = A.T @ (vectors / values)
     else:
-        right, lengths, left = linalg.svd(A.T, full_matrices=False, check_finite=False)
+        with serial_blas_for(A.shape[1] if len(A) > _FEW_ROWS else 0):
+            right, lengths, left = linalg.svd(A.T, full_matrices=False, check_finite=False)
         real = lengths > _EPSILON * (lengths[0] * max(A.shape) + 4 * np.linalg.norm(x_means) * np.linalg.norm(roots))
         whitener, vectors = right[:, real] / lengths[real], left[real].T
     explained = vectors.T @ B

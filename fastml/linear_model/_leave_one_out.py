@@ -50,7 +50,8 @@ def _by_rows(problem: Problem, penalties: Floats) -> Iterator[tuple[Fit, Floats]
     roots, gram = np.sqrt(problem.all_weights()), row_gram(problem, x_means)
     if problem.fits_intercept:  # whose direction has no penalty. It is made the last, and left out
         gram += (1 + 2 * linalg.norm(gram)) * np.outer(roots, roots) / (roots @ roots)
-    values, vectors = np.linalg.eigh(gram)
+    with serial_blas_for(len(gram)):
+        values, vectors = np.linalg.eigh(gram)
     kept = slice(len(values) - problem.fits_intercept)
     values, vectors = np.maximum(values[kept], 0), vectors[:, kept]
     aims, squares = vectors.T @ centred_rows(problem.Y, y_means, roots), vectors**2

@@ -18,6 +18,7 @@ from fastml._base import (
     check_features,
     encode_labels,
     float_type,
+    warn_caller,
     warn_of_shortfall,
 )
 from fastml._blas import serial_blas_for
@@ -147,6 +148,10 @@ class LogisticRegression(CallbackSupportMixin, TakesSparse, GivesChances, Linear
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise ValueError("l1_ratio must be specified when penalty is elasticnet.")
         ratio = {"l1": 1.0, "l2": 0.0}.get(self.penalty or "", self.l1_ratio or 0.0)
+        if self.l1_ratio and self.l1_ratio != ratio:
+            warn_caller(f"Inconsistent values: penalty={self.penalty} with l1_ratio={self.l1_ratio}, which is ignored.")
+        if self.penalty is None and self.C not in (1, math.inf):
+            warn_caller(f"Setting penalty=None will ignore the C of {self.C}. Leave one of them unset.")
         strength = 1 / (weight * (math.inf if self.penalty is None else self.C))
         return strength * ratio, strength * (1 - ratio)
 
@@ -202,7 +207,7 @@ class LogisticRegression(CallbackSupportMixin, TakesSparse, GivesChances, Linear
         if shortfall:
             limit = "max_iter" if count >= self.max_iter else "max_time" if job.out_of_time() else "rounding's limit"
             warn_of_shortfall(
-                f"It failed to converge: it reached {limit} after {count} iterations, with a gradient of "
-                f"{shortfall:.3g}. Allow it more, or lower C."
+                f"{'The L1 solver' if loss.l1 else 'lbfgs'} failed to converge: it reached {limit} after {count} "
+                f"iterations, with a gradient of {shortfall:.3g}. Allow it more, or lower C."
             )
         self._store(**self._attributes(loss, point), n_iter_=np.array([count], np.int32))

@@ -49,11 +49,8 @@ def minimise(loss: LogLoss, start: Floats, tol: float, max_iter: int, listen: Li
     steering = _Steering(loss, point)
     while True:
         direction, promised, steepest = steering.memory.direction(loss.job, point.gradient)
-        if promised <= (
-            _ROUNDING * point.value
-            if steepest > tol
-            else max(_ROUNDING * point.value, tol**2 / 10 if steering.kind.is_whole else tol**1.5)
-        ):
+        enough = 0 if steepest > tol else tol**2 / 10 if steering.kind.is_whole else tol**1.5
+        if promised <= max(enough, _ROUNDING * point.value):
             return Outcome(point, iteration, 0)
         if iteration >= max_iter or loss.job.out_of_time():
             return Outcome(point, iteration, steepest)

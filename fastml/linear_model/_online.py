@@ -15,6 +15,10 @@ from fastml.linear_model._docs import with_shared_docs
 from fastml.linear_model._epochs import Lesson, OnlineClassifier, Settings
 
 
+def _row_squares(rows: Any) -> Any:
+    return np.einsum("ij,ij->i", rows, rows) if isinstance(rows, np.ndarray) else np.ravel(rows.power(2).sum(axis=1))
+
+
 @with_shared_docs
 class Perceptron(OnlineClassifier):
     """Rosenblatt's perceptron: a row on the wrong side moves the weights towards it.
@@ -172,15 +176,7 @@ class Adaline(OnlineClassifier):
         if not isinstance(self.eta0, str):
             return self.eta0
         check_finite(lesson.X)
-        blocks: Any = (block.astype(np.float64) for block in row_blocks(lesson.X))
-        squares = np.concatenate(
-            [
-                np.einsum("ij,ij->i", each, each)
-                if isinstance(each, np.ndarray)
-                else np.ravel(each.power(2).sum(axis=1))
-                for each in blocks
-            ]
-        )
+        squares = np.concatenate([_row_squares(block.astype(np.float64)) for block in row_blocks(lesson.X)])
         return float(0.5 / heaviest_class / (((squares + self.fit_intercept) * lesson.weights).max() or 1))
 
     def _costs(self, lesson: Lesson, units: NDArray[Any], parameters: Floats, losses: Floats) -> Floats:

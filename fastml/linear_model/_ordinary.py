@@ -11,11 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 from fastml._base import check_features, float_type
 from fastml._core import native
 from fastml._parameters import NON_NEGATIVE, Rule, check_parameters, one_of
+from fastml._samples import all_finite
 from fastml._types import Data, Floats
 from fastml.linear_model._diagnosis import Diagnosis, critical_value, diagnose
 from fastml.linear_model._docs import with_shared_docs
 from fastml.linear_model._least_squares import least_squares, leverage, residuals_of
-from fastml.linear_model._penalised import solve_iteratively, solve_positive
+from fastml.linear_model._penalised import solve_iteratively
+from fastml.linear_model._positive import solve_positive
 from fastml.linear_model._problem import Problem, Regressor
 
 # The data given to `diagnose` is the fit's if the model is this near its best fit, as a share of the targets' squares.
@@ -122,6 +124,8 @@ class LinearRegression(Regressor):
         spread = leverage(native.Job(self.n_jobs), check_features(self, X), known["whitener"], known["means"])
         variances = np.outer(spread + known["at_the_means"] + (of == "observation"), known["residual_squares"])
         half = (critical * np.sqrt(variances / known["freedom"])).reshape(predicted.shape).astype(predicted.dtype)
+        if not all_finite(half):
+            raise ValueError("The intervals overflowed, because X is too far from the rows of the fit.")
         return predicted - half, predicted + half
 
     def diagnose(self, X: Data, y: Data, sample_weight: Data = None, *, level: float = 0.95) -> Diagnosis:
@@ -133,11 +137,13 @@ class LinearRegression(Regressor):
         check_is_fitted(self)
         problem = Problem.read(native.Job(self.n_jobs), self, X, y, sample_weight, reset=False)
         solution, predicted = least_squares(problem), self.predict(X).reshape(len(problem.Y), -1)
+        if predicted.shape != problem.Y.shape:
+            raise ValueError(f"y has {problem.Y.shape[1]} targets, but the model was fitted on {predicted.shape[1]}.")
         weights, best = problem.all_weights(), problem.Y + residuals_of(problem._replace(weights=None), solution.fit)[0]
         sizes = weights @ predicted**2 + weights.sum() * np.square(self.intercept_, dtype=np.float64)
         rounding = (100 * np.finfo(self.coef_.dtype).eps) ** 2 * sizes
         allowed = _SAME_FIT * weights @ (problem.Y - solution.fit.y_means) ** 2 + rounding
-        if predicted.shape != best.shape or (weights @ (predicted - best) ** 2 > allowed).any():
+        if (weights @ (predicted - best) ** 2 > allowed).any():
             raise ValueError(
                 "This model is not the least-squares fit to this data. diagnose takes the X, y and sample_weight that "
                 "it was fitted on, with positive=False."

@@ -1,9 +1,9 @@
-"""Least squares with a penalty on the squares of the coefficients: directly, by iteration, or kept positive."""
+"""Least squares with a penalty on the squares of the coefficients: directly, or by iteration."""
 
 from collections.abc import Callable
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import linalg
 from scipy.linalg import lapack
 
 from fastml._base import warn_of_shortfall
@@ -56,9 +56,8 @@ def from_duals(problem: Problem, duals: Floats, x_means: Floats) -> Floats:
 
 def has_uneven_columns(problem: Problem, penalties: Floats) -> bool:
     """Whether the largest would swamp the others in the products of the rows."""
-    (total,), (means,), (variances,) = group_moments(problem.job, problem.X, problem.weights)
     is_centred = problem.fits_intercept and isinstance(problem.X, np.ndarray)
-    squares = total * (variances if is_centred else variances + means**2)
+    _, squares = column_squares(problem._replace(fits_intercept=is_centred))
     return bool(squares.any() and squares.max() > _UNEVEN * (penalties.min() + np.median(squares[squares > 0])))
 
 
@@ -82,7 +81,9 @@ def solve_directly(problem: Problem, penalties: Floats) -> Fit:
     if features > len(problem.Y):
         x_means, y_means = problem.means()
         targets = centred_rows(problem.Y, y_means, np.sqrt(problem.all_weights()))
-        duals = solve_shifted(row_gram(problem, x_means), targets, penalties)
+        gram = row_gram(problem, x_means)
+        with serial_blas_for(len(gram)):
+            duals = solve_shifted(gram, targets, penalties)
         return Fit(from_duals(problem, duals, x_means), x_means, y_means)
     means, scatter, _ = problem.moments()
     with serial_blas_for(features):
@@ -90,26 +91,17 @@ def solve_directly(problem: Problem, penalties: Floats) -> Fit:
     return Fit(coefficients, means[:features], means[features:])
 
 
-def solve_positive(problem: Problem, penalties: Floats) -> Fit:
-    features = problem.X.shape[1]
-    means, scatter, _ = problem.moments()
-    coefficients = np.zeros((features, len(penalties)))
-    for penalty in set(penalties.tolist()):
-        root, inverse = square_root(scatter[:features, :features] + penalty * np.eye(features))
-        lengths = np.maximum(linalg.norm(root, axis=0), np.finfo(np.float64).tiny)
-        for target in np.flatnonzero((penalties == penalty) & bool(root.size)):
-            aim = inverse @ scatter[:features, features + target]
-            coefficients[:, target] = optimize.nnls(root / lengths, aim, maxiter=30 * features)[0] / lengths
-    return Fit(coefficients, means[:features], means[features:])
+def column_squares(problem: Problem) -> tuple[Floats, Floats]:
+    """The columns' means, or zeros without an intercept, and their weighted squares about those."""
+    (total,), (means,), (variances,) = group_moments(problem.job, problem.X, problem.weights)
+    return means * problem.fits_intercept, total * (variances if problem.fits_intercept else variances + means**2)
 
 
 def solve_iteratively(problem: Problem, penalties: Floats, tolerance: float, max_steps: int | None) -> tuple[Fit, int]:
     """By conjugate gradients on sparse rows, until the gradient has shrunk by `tolerance`. Also the number of steps."""
     job, (_, features), weights = problem.job, problem.X.shape, problem.all_weights()
-    (total,), (x_means,), (variances,) = group_moments(job, problem.X, problem.weights)
-    y_means = weights @ problem.Y / total * problem.fits_intercept
-    squares = total * (variances + x_means**2 * (not problem.fits_intercept))[:, None] + penalties
-    x_means = x_means * problem.fits_intercept
+    x_means, squares = column_squares(problem)
+    y_means, squares = weights @ problem.Y / weights.sum() * problem.fits_intercept, squares[:, None] + penalties
     scales = np.divide(1, squares, out=np.zeros_like(squares), where=squares > 0)
     matrix, parameters = native.Matrix(problem.X), np.zeros((features + 1, len(penalties)))
 

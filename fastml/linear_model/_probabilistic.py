@@ -94,13 +94,11 @@ class LeastSquaresProbabilisticClassifier(TakesSparse, KernelBases, ClassifierMi
         return self._run_fit(X, y, sample_weight)
 
     def _fit_class(self, problem: Problem, bases: Matrix) -> Floats:
-        size, sums = bases.shape[0], 0.0
+        size, weights = bases.shape[0], problem.all_weights()
+        origin, scatter = np.zeros((1, size + 1)), np.zeros((size + 2, size + 2))
         for rows in runs_of(len(problem.Y), _BLOCK_VALUES / size):
             values = self._gram(problem.job, problem.X[rows], bases)
-            sums = sums + native.scatter(
-                problem.job, values, problem.all_weights()[rows], np.zeros((1, size + 1)), None, problem.Y[rows]
-            )  # type: ignore[assignment]
-        scatter = np.asarray(sums)
+            scatter += native.scatter(problem.job, values, weights[rows], origin, None, problem.Y[rows])
         return solve_shifted(scatter[:size, :size], scatter[:size, size:-1], np.array([self.alpha]))[:, 0]
 
     def _choose_bases(self, labels: Indices, weights: Floats, classes: int) -> list[Indices]:

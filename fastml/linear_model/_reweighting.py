@@ -35,21 +35,25 @@ class Reweighting:
         self.runs_away = False
         self._least_costs = self.family.least_cost(self.y)
 
+    def deviance_at(self, means: Floats) -> float:
+        return 2 * self._total(self.family.cost(self.y, means) - self._least_costs)
+
+    def _total(self, values: Floats) -> float:
+        return float(np.einsum("i,i", self.weights, values))
+
     def _judge(self, parameters: Floats, linear: Floats) -> Estimate:
         means, (low, high) = native.invert_link(self._link_number, linear), self.family.bounds
         if not (means.min() >= low and means.max() <= high):
             return Estimate(parameters, linear, means, np.inf)
         if low == 0:
             means.clip(_NEAREST if high == 1 else _LEAST_MEAN, (1 - _NEAREST) * high, out=means)
-        deviance = 2 * float(np.einsum("i,i", self.weights, self.family.cost(self.y, means) - self._least_costs))
+        deviance = self.deviance_at(means)
         return Estimate(parameters, linear, means, max(deviance, 0) if deviance == deviance else np.inf)
 
     def at(self, parameters: Floats) -> Estimate:
         problem, coefficients = self.problem, parameters[None, :-1]
-        return self._judge(
-            parameters,
-            native.Scorer(coefficients, parameters[-1:], self.centre).score(problem.job, problem.X)[:, 0] + self.offset,
-        )
+        scores = native.Scorer(coefficients, parameters[-1:], self.centre).score(problem.job, problem.X)
+        return self._judge(parameters, scores[:, 0] + self.offset)
 
     def solve_at(self, linear: Floats, means: Floats) -> Solution:
         slopes = self._link.slope(means, linear)
@@ -64,7 +68,7 @@ class Reweighting:
         return np.append(coefficients, y_means + (self.centre - x_means) @ coefficients)
 
     def _start(self) -> Estimate:
-        """The better of a constant, and of a regression on means that are halfway from that to the targets."""
+        """A regression on means that are halfway from the mean to the targets, or if that is not allowed a constant."""
         mean = float(np.average(self.y, weights=self.weights))
         halfway, constant = (self.y + mean) / 2, np.zeros(len(self.centre) + 1)
         if not np.isfinite(self._link.of_mean(halfway)).all():
@@ -85,14 +89,11 @@ class Reweighting:
             solution = self.solve_at(estimate.linear, estimate.means)
             trial = self.at(self._parameters(solution))
             # The step's length, where a standard error is 1.
-            moved = (trial.means - estimate.means) ** 2 / self.family.variance(estimate.means)
+            variances = self.family.variance(estimate.means)
+            moved = self._total((trial.means - estimate.means) ** 2 / variances)
             noise = solution.residual_squares[0] / len(self.y) if self.family.has_dispersion else 1
-            floor = (
-                1e-28
-                * float(np.einsum("i,i", self.weights, estimate.means**2 / self.family.variance(estimate.means)))
-                * self.family.has_dispersion
-            )
-            left = np.sqrt(float(np.einsum("i,i", self.weights, moved)) / (noise * tol**2 + floor + 1e-300))
+            rounding = 1e-28 * self._total(estimate.means**2 / variances) if self.family.has_dispersion else 0
+            left = np.sqrt(moved / (noise * tol**2 + rounding + 1e-300))
             for _ in range(_MOST_HALVINGS):
                 if trial.deviance <= estimate.deviance * (1 + 1e-12) or (left <= 1 and trial.deviance < np.inf):
                     break

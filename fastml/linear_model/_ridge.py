@@ -26,7 +26,8 @@ from fastml._types import Data, Floats, Seed
 from fastml.linear_model._docs import with_shared_docs
 from fastml.linear_model._least_squares import least_squares
 from fastml.linear_model._leave_one_out import leave_one_out
-from fastml.linear_model._penalised import solve_directly, solve_iteratively, solve_positive
+from fastml.linear_model._penalised import solve_directly, solve_iteratively
+from fastml.linear_model._positive import has_many_features, solve_positive, solve_positive_iteratively
 from fastml.linear_model._problem import Fit, Problem, Regressor
 
 _PENALTIES = NON_NEGATIVE | sequence_of(NON_NEGATIVE)
@@ -42,7 +43,8 @@ class Ridge(Regressor):
         The penalty's weight.
     fit_intercept : bool, default=True
     max_iter, tol : int and float, default=None and 1e-4
-        For a large sparse X, the most steps, and the share of the gradient to leave. Any other X is solved directly.
+        For a large sparse X, the most steps, and the share of the gradient to leave. With `positive`, they are also
+        for an X with over 500 features and fewer rows, and the share is squared. Any other X is solved directly.
     positive : bool, default=False
         Whether to keep the coefficients from being negative.
     solver, copy_X, random_state
@@ -96,7 +98,10 @@ class Ridge(Regressor):
         if len(given) not in (1, targets):
             raise ValueError(f"Number of targets and number of penalties do not correspond: {len(given)} != {targets}")
         penalties, solver, steps = given.repeat(targets // len(given)), "cholesky", None
-        if self.positive:
+        if self.positive and penalties.all() and has_many_features(problem):
+            fit, counts = solve_positive_iteratively(problem, penalties, self.tol, self.max_iter)
+            solver, steps = "lbfgs", np.array(counts, np.int32)
+        elif self.positive:
             fit, solver = solve_positive(problem, penalties), "nnls"
         elif problem.is_too_sparse_to_fill:
             fit, count = solve_iteratively(problem, penalties, self.tol, self.max_iter)

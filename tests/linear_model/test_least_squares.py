@@ -116,6 +116,18 @@ def test_positive(name):
 
 
 @pytest.mark.parametrize("form", [np.array, sp.csr_array])
+def test_positive_with_many_features(form):
+    X, Y, weights = table(12, 510, 2)
+    expected = theirs.LinearRegression(positive=True).fit(X, Y, weights)
+    assert_allclose(LinearRegression(positive=True).fit(form(X), Y, weights).coef_, expected.coef_, atol=1e-8)
+    model = Ridge([30, 100], positive=True).fit(form(X), 1e-9 * Y, weights)
+    slopes = (weights[:, None] * (Y - 1e9 * model.predict(X))).T @ X
+    assert_allclose(1e9 * model.coef_, slopes.clip(0) / [[30], [100]], atol=1e-5)
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        Ridge(positive=True, max_iter=1).fit(form(X), Y)
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
 @pytest.mark.parametrize("shape", [(90, 7), (20, 60)])
 @pytest.mark.parametrize("intercept", [True, False])
 def test_ridge(form, shape, intercept):
@@ -218,12 +230,41 @@ def test_statistics_that_would_be_wrong_are_refused():
     X, y, _ = table(40, 3)
     with pytest.raises(ValueError, match="that it was fitted on"):
         LinearRegression().fit(X[:20], y[:20]).diagnose(X[20:], y[20:])
+    with pytest.raises(ValueError, match="2 targets"):
+        LinearRegression().fit(X, X).diagnose(X, X[:, :2])
     with pytest.raises(ValueError, match="degrees of freedom"):
         LinearRegression().fit(X[:4], y[:4]).predict_interval(X)
     with pytest.raises(ValueError, match="positive=False"):
         LinearRegression(positive=True).fit(X, y).predict_interval(X)
     with pytest.raises(ValueError, match="level"):
         LinearRegression().fit(X, y).predict_interval(X, 95)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda X: X[::-1].copy()[::-1], None),
+        (lambda X: X.astype(">f8"), None),
+        (lambda X: X.astype(np.float16), None),
+        (lambda X: X.astype(object), None),
+        (lambda X: pd.DataFrame(X).convert_dtypes(), None),
+        (sp.csc_array, None),
+        (lambda X: X[:0], "0 sample"),
+        (lambda X: X[:, 1:], "features"),
+        (lambda X: X * np.nan, "NaN"),
+        (lambda X: X + np.inf, "inf"),
+        (lambda X: X * 1e300, "overflow"),
+    ],
+)
+def test_statistics_on_awkward_data(change, cause):
+    X, y, _ = table(20, 3)
+    model = LinearRegression().fit(X := X.round(), y)
+    for run in (model.predict_interval, lambda rows: model.diagnose(rows, y).p_values):
+        if cause:
+            with pytest.raises(ValueError, match=cause):
+                run(change(X))
+        else:
+            assert_allclose(run(change(X)), run(X))
 
 
 def test_an_edit_of_the_coefficients_takes_effect():

@@ -126,6 +126,8 @@ def test_the_perceptron_learns_and_from_any_seed():
 def test_the_perceptrons_options():
     X, y = labelled(600, classes=3, noise=0)
     assert Perceptron(early_stopping=True).fit(X, y).score(X, y) > 0.9
+    with pytest.raises(ValueError, match="coef_init"):
+        Perceptron().fit(X, y, coef_init=np.zeros((X.shape[1], 3)))
     wide = np.column_stack([X, 1e-3 * labelled(600, seed=1)[0]])
     assert (Perceptron(penalty="l1", alpha=1e-3).fit(wide, y).coef_[:, 6:] == 0).mean() > 0.5
     assert_allclose(

@@ -205,3 +205,14 @@ def test_scikit_learns_multiclass_arrangements(arrangement, learner):
 def test_a_weak_l1_penalty_on_unscaled_columns():
     X, y = load_breast_cancer(return_X_y=True)
     assert log_objective(LogisticRegression(C=1e4, l1_ratio=1).fit(X, y), X, y) * len(y) < 10.98
+
+
+@pytest.mark.parametrize("settings", [{"penalty": None, "C": 4}, {"penalty": "l1", "l1_ratio": 0.5}])
+def test_a_parameter_that_the_penalty_overrides_is_a_warning(settings):
+    with pytest.warns(UserWarning, match="ignore"):
+        LogisticRegression(**settings).fit(*labelled(100))
+
+
+def test_a_lasso_with_no_penalty_keeps_rows_sparse():
+    X, y = documents(200, 100_000)
+    assert_allclose(Lasso(0).fit(X, y).predict(X), y, atol=1e-2)
