@@ -26,9 +26,11 @@ from fastml.linear_model import LogisticRegression, Ridge
 from fastml.neural_network._shallow import Rows, Shallow, ShallowClassifier, ShallowRegressor
 
 _MOST_UNITS = 1000
-_FEWEST_HELD_OUT = 3  # and as many again for each standard error that is asked for
+_FEWEST_HELD_OUT = 3
 _PATIENCE = 8  # units after the best, before the held-out rows may stop the trial
 _DECAY = 1e-4  # of a candidate's weights, beside a correlation of up to 1
+# To beat a guess, a classifier saves this share of its log loss, or else so many standard errors.
+_CLEAR_SHARE, _CLEAR_ERRORS = 0.1, 3
 
 _with_shared_docs = sharing_docs(
     parameters="""
@@ -43,8 +45,9 @@ _with_shared_docs = sharing_docs(
         tol : float, default=1e-4
             It stops growing when the share of wrong labels, or of the targets' variance that is left, is under this.
         validation_fraction : float, default=0.2
-            A trial network first grows without this share of the rows. If more units clearly do worse on them, twice,
-            the real one, on all the rows, stops at 1.5 times the best number. 0 skips that.
+            A trial network first grows without this share of the rows. If more units do worse on them, twice, the real
+            one, on all the rows, stops at 1.5 times the best number. A classifier goes by the log loss, and only if its
+            best beats a guess. 0 skips that.
         standardize : bool, default=True
         random_state : int or RandomState, optional
         """,
@@ -66,6 +69,14 @@ class _Stage(NamedTuple):
     coefficients: Floats
     intercepts: Floats
     loss: float
+
+
+class _Trial(NamedTuple):
+    """The most units that some held-out rows allow, and those rows' losses at the best size."""
+
+    units: int
+    held: Rows
+    losses: Floats
 
 
 def _values_of(job: native.Job, X: Floats, hidden: Floats) -> Floats:
@@ -92,8 +103,6 @@ class _Cascade(Shallow[Floats]):
         "random_state": RANDOM_STATE,
     }
     _model_attributes = Shallow._model_attributes | {"hidden_weights_"}
-    # In standard errors. Wrong labels rise and fall by chance while a hard boundary is learnt, and squares do not.
-    _clearly_worse: ClassVar[float] = 0
 
     max_units: int
     n_candidates: int
@@ -130,6 +139,12 @@ class _Cascade(Shallow[Floats]):
         """Of each row."""
         raise NotImplementedError
 
+    def _trial_losses(self, outputs: Floats, targets: Floats) -> Floats:
+        return self._losses(outputs, targets)
+
+    def _trusts(self, trials: list[_Trial]) -> bool:
+        return True
+
     def _strata(self, targets: Floats) -> Any:
         return np.zeros(len(targets))
 
@@ -154,38 +169,42 @@ class _Cascade(Shallow[Floats]):
             hidden[units, :used] = candidates[:, scores.argmax()]
             native.extend_cascade(job, values, hidden[units : units + 1], used)
 
-    def _try_sizes(self, job: native.Job, rows: Rows, random: np.random.Generator) -> int:
-        """The most units that the held-out rows allow."""
-        order = random.permutation(len(rows.X))
-        strata = self._strata(rows.targets)
+    def _hold_out(self, rows: Rows, random: np.random.Generator) -> tuple[Rows, Rows]:
+        """A class keeps its first row."""
+        order, strata = random.permutation(len(rows.X)), self._strata(rows.targets)
         order = order[strata[order].argsort(stable=True)]
-        places = np.arange(len(order)) - strata[order].searchsorted(
-            strata[order]
-        )  # so that a class keeps its first row
+        places = np.arange(len(order)) - strata[order].searchsorted(strata[order])
         is_held = np.diff(np.floor(self.validation_fraction * places), prepend=0) > 0
-        if is_held.sum() < _FEWEST_HELD_OUT * (1 + self._clearly_worse):
-            return self.max_units
         kept, held = (Rows(*(each[order[chosen]] for each in rows)) for chosen in (~is_held, is_held))
-        shares, step = held.weights / held.weights.sum(), job.quietly()
-        best_size, best_losses, is_worse = 0, None, False
+        return kept, held
+
+    def _try_sizes(self, job: native.Job, rows: Rows, random: np.random.Generator) -> _Trial | None:
+        """None if the held-out rows set no limit."""
+        kept, held = self._hold_out(rows, random)
+        if len(held.X) < _FEWEST_HELD_OUT:
+            return None
+        step, least = job.quietly(), np.inf
         for size, stage in enumerate(self._grow(step, kept, random)):
             job.report(size / (2 * self.max_units + 2))
-            losses = self._losses(_outputs_of(step, held.X, *stage[:3]), held.targets)
-            excess = shares * (losses - (np.inf if best_losses is None else best_losses))
-            if excess.sum() < 0:
-                best_size, best_losses = size, losses
-            is_worse = excess.sum() > 0 and excess.sum() > self._clearly_worse * np.sqrt(
-                ((excess - shares * excess.sum()) ** 2).sum()
-            )
-            if is_worse and size >= best_size + _PATIENCE:
+            losses = self._trial_losses(_outputs_of(step, held.X, *stage[:3]), held.targets)
+            loss = np.einsum("i,i", held.weights, losses)
+            if not size or loss < least:
+                best_size, best_losses, least = size, losses, loss
+            if loss > least and size >= best_size + _PATIENCE:
                 break
-        return best_size + best_size // 2 if is_worse else self.max_units  # more rows can bear more units
+        units = best_size + best_size // 2  # more rows can bear more units
+        return _Trial(units, held, best_losses) if loss > least and units < self.max_units else None
+
+    def _most_units(self, job: native.Job, rows: Rows, random: np.random.Generator) -> int:
+        """Two trials must agree that there is a limit, because a few held-out rows can mislead."""
+        first = self._try_sizes(job, rows, random)
+        second = first and self._try_sizes(job.quietly(), rows, random)
+        return max(first.units, second.units) if first and second and self._trusts([first, second]) else self.max_units
 
     def _learn(self, job: native.Job, rows: Rows) -> tuple[Floats, Floats]:
         require_memory(16 * len(rows.X) * (rows.X.shape[1] + self.max_units), "The units' values", "Lower max_units.")
         random, step, curve = np.random.default_rng(draw_seed(self.random_state)), job.quietly(), []
-        if (most := self._try_sizes(job, rows, random)) < self.max_units:  # a few held-out rows can mislead
-            most = max(most, self._try_sizes(step, rows, random))
+        most = self._most_units(job, rows, random)
         for stage in islice(self._grow(step, rows, random), most + 1):
             curve.append(stage.loss)
             job.report(0.5 + len(curve) / (2 * most + 2))
@@ -223,8 +242,6 @@ class CascadeCorrelationClassifier(ShallowClassifier[Floats], _Cascade):
     (1, ['differ', 'same'])
     """
 
-    _clearly_worse = 2.0
-
     def _fit_outputs(self, values: Floats, rows: Rows, last: _Stage | None) -> tuple[Floats, Floats]:
         outputs = LogisticRegression(C=1 / self.alpha, max_iter=1000, warm_start=True, n_jobs=self.n_jobs)
         if last:
@@ -237,6 +254,22 @@ class CascadeCorrelationClassifier(ShallowClassifier[Floats], _Cascade):
 
     def _losses(self, outputs: Floats, targets: Floats) -> Floats:
         return 1.0 * (_labels(outputs) != _labels(targets))  # type: ignore[no-any-return]
+
+    def _trial_losses(self, outputs: Floats, targets: Floats) -> Floats:
+        """The log loss shows noise being learnt long before the wrong labels do."""
+        if outputs.shape[1] == 1:
+            return np.logaddexp(0, -(outputs * targets)[:, 0])
+        return -special.log_softmax(outputs, axis=1)[targets > 0]
+
+    def _trusts(self, trials: list[_Trial]) -> bool:
+        """It also rises before a hard boundary is learnt, so a best size that is only a guess sets no limit."""
+        parts = [(_labels(trial.held.targets), trial.held.weights, trial.losses) for trial in trials]
+        labels, weights, losses = map(np.concatenate, zip(*parts, strict=True))
+        shares = weights / weights.sum()
+        guesses = -np.log(np.bincount(labels, shares)[labels])
+        gain = (shares * (guesses - losses)).sum()
+        error = np.sqrt(((shares * (guesses - losses - gain)) ** 2).sum())
+        return bool(gain > min(_CLEAR_SHARE * (shares * guesses).sum(), _CLEAR_ERRORS * error))
 
     def _strata(self, targets: Floats) -> Any:
         return _labels(targets)

@@ -138,3 +138,10 @@ def test_a_cascade_does_not_learn_the_noise_in_a_small_table(rows, least):
         X, y = values[:, :5], values[:, [0, 1, 5]].sum(axis=1)
         scores.append(CascadeCorrelationRegressor(random_state=seed).fit(X[:rows], y[:rows]).score(X[rows:], y[rows:]))
     assert np.mean(scores) > least  # the truth scores 2/3
+
+
+@pytest.mark.parametrize("cuts", [[0], [-0.7, 0.7]])
+def test_a_cascade_does_not_learn_noisy_labels(cuts):
+    values = np.random.default_rng(0).standard_normal((150, 6))
+    labels = np.digitize(values[:, [0, 1, 5]].sum(axis=1), cuts)
+    assert CascadeCorrelationClassifier(random_state=0).fit(values[:, :5], labels).n_units_ <= 4
