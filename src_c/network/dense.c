@@ -58,15 +58,12 @@ static void forward(const fm_layer *layer, const fm_block *block, fm_range outpu
     }
 }
 
-/* Puts the weights from `inputs` to `depth` outputs in the scratch panel, transposed. */
-static void transpose_weights(const fm_layer *layer, const fm_block *block, fm_range inputs, int64_t first,
-                              int64_t depth) {
-    for (int64_t column = first; column < first + depth; column += FM_PANEL) {
-        const fm_real *rows[FM_PANEL], *start = block->parameters + fm_panel_row(&layer->weights, column, inputs.first);
-        int64_t count = inputs.end - inputs.first, width = fm_panel_width(&layer->weights, column);
-        fm_grid out = {block->scratch + (column - first) * FM_PANEL, width, count, FM_PANEL};
-        layer->compute->transpose(fm_point_at(rows, start, count, width), count, &out);
-    }
+/* Puts the weights from `inputs` to a product's depth of outputs in the scratch panel, transposed. */
+static void transpose_weights(const fm_layer *layer, const fm_block *block, fm_range inputs, int64_t first) {
+    fm_weights part = layer->weights, panel = {.columns = inputs.end - inputs.first, .padded_columns = FM_PANEL};
+    part.start = fm_panel_row(&part, first, 0);
+    part.columns = part.padded_columns = fm_min(DEPTH, part.padded_columns - first);
+    fm_transpose_band(layer->compute, &part, block->parameters, inputs.first, &panel, block->scratch, 0);
 }
 
 static void backward_panel(const fm_layer *layer, const fm_block *block, fm_range inputs) {
@@ -79,7 +76,7 @@ static void backward_panel(const fm_layer *layer, const fm_block *block, fm_rang
         tile.depth = fm_min(DEPTH, layer->outputs - k);
         tile.accumulate = k > 0;
         if (layer->input_activation == FM_RELU && k + DEPTH >= layer->outputs) tile.gate = block->input + inputs.first;
-        transpose_weights(layer, block, inputs, k, tile.depth);
+        transpose_weights(layer, block, inputs, k);
         layer->compute->multiply(&tile);
     }
     if (!tile.gate) fm_pass_back(layer, block, inputs);

@@ -1,5 +1,6 @@
 /* Searches for weights that need no gradient. A neuron's incoming weights and its bias are one gene. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "network/network.h"
 
@@ -94,6 +95,23 @@ static fm_status anneal(const search *s) {
     return FM_OK;
 }
 
+static int ascending(const void *first, const void *second) {
+    double a = *(const double *)first, b = *(const double *)second;
+    return (a > b) - (a < b);
+}
+
+static int64_t count_below(const double *sorted, int64_t count, double value) {
+    int64_t below = 0;
+    while (below < count) {
+        int64_t middle = (below + count) / 2;
+        if (sorted[middle] < value)
+            below = middle + 1;
+        else
+            count = middle;
+    }
+    return below;
+}
+
 static const double *choose_parent(const search *s, fm_random *random) {
     int64_t population = s->job->population, chosen = 0;
     if (s->job->selection == FM_TOURNAMENT) {
@@ -102,7 +120,7 @@ static const double *choose_parent(const search *s, fm_random *random) {
             if (!k || s->errors[rival] < s->errors[chosen]) chosen = rival;
         }
     } else {
-        for (double spin = fm_random_share(random) * s->chances[population - 1]; s->chances[chosen] < spin;) chosen++;
+        chosen = count_below(s->chances, population, fm_random_share(random) * s->chances[population - 1]);
     }
     return s->parents + chosen * s->size;
 }
@@ -135,10 +153,14 @@ static void weigh_parents(search *s) {
     s->best = 0;
     for (int64_t i = 1; i < population; i++)
         if (s->errors[i] < s->errors[s->best]) s->best = i;
+    bool by_rank = s->job->selection == FM_RANK;
+    double *sorted = s->child_errors; /* free until the next children */
+    if (by_rank)
+        qsort(memcpy(sorted, s->errors, (size_t)population * sizeof *sorted), (size_t)population, sizeof *sorted,
+              ascending);
     for (int64_t i = 0; i < population; i++) {
-        double chance =
-            s->job->selection == FM_RANK || s->errors[i] == INFINITY ? 0 : s->errors[s->best] / s->errors[i];
-        for (int64_t j = 0; j < population && s->job->selection == FM_RANK; j++) chance += s->errors[j] >= s->errors[i];
+        double chance = s->errors[i] == INFINITY ? 0 : s->errors[s->best] / s->errors[i];
+        if (by_rank) chance = (double)(population - count_below(sorted, population, s->errors[i]));
         s->chances[i] = (i ? s->chances[i - 1] : 0) + chance;
     }
 }
