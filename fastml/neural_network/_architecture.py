@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,14 +62,14 @@ class Architecture:
         self.stages: list[Stage] = []
         axes = len(shape)
         for number, layer in enumerate(layers):
-            specs = self._lay_out(layer, f"layers[{number}], {layer!r}", image, axes)
+            specs = self._specs_of(layer, f"layers[{number}], {layer!r}", image, axes)
             image, axes = specs[-1].output, 1 if isinstance(layer, (Dense, GlobalAvgPool)) else axes
             self.stages.append(Stage(repr(layer), specs, tuple(image[-axes:])))
         self.stages.append(Stage(f"Output ({output_activation})", [dense_spec(outputs, output_activation)], (outputs,)))
         self.weights = list(self._find_weights(len(shape)))
 
     @staticmethod
-    def _lay_out(layer: Layer, name: str, image: Shape, axes: int) -> list[LayerSpec]:
+    def _specs_of(layer: Layer, name: str, image: Shape, axes: int) -> list[LayerSpec]:
         layer._check()
         if layer._dimensions not in (None, axes - 1) or (isinstance(layer, GlobalAvgPool) and axes == 1):
             given = ("flat features", "a signal", "an image")[axes - 1]
@@ -117,3 +118,7 @@ class Architecture:
             "{:>{}}  {:{}}  {:{}}  {:>{}}".format(*(x for pair in zip(row, widths, strict=True) for x in pair))
             for row in rows
         )
+
+
+# A fit asks for the same one at several of its steps, and a stream in every call. Callers must not change it.
+lay_out = lru_cache(maxsize=8)(Architecture)

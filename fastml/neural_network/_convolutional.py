@@ -35,9 +35,9 @@ from fastml._predictors import NetworkPredictor
 from fastml._types import Data, Matrix
 from fastml._windows import MARGIN
 from fastml.frozen._network import FrozenNetwork
-from fastml.neural_network._architecture import Architecture, as_image, default_layers
+from fastml.neural_network._architecture import Architecture, as_image, default_layers, lay_out
 from fastml.neural_network._import import with_channels_last
-from fastml.neural_network._layers import LSTM, Dense, Dropout, Elman, Layer
+from fastml.neural_network._layers import LSTM, Dense, Dropout, Elman, Layer, has_dropout
 from fastml.neural_network._network import COPIES_OF_THE_WEIGHTS, NetworkEstimator
 from fastml.neural_network._options import TRAINING_RULES
 
@@ -138,7 +138,7 @@ class Convolutional(NetworkEstimator):
         return replace(super()._freeze(), image_shape=self.input_shape_, first_pixels=self._first_pixels)
 
     def _randomness(self) -> dict[str, Any]:
-        drops = self.dropout or any(isinstance(layer, Dropout) and layer.rate for layer in self.layers or ())
+        drops = self.dropout or has_dropout(self.layers)
         return {"dropout": drops, "random_shift": self.random_shift, "random_flip": self.random_flip}
 
     def _adapt(self, training: Training) -> Training:
@@ -161,7 +161,7 @@ class Convolutional(NetworkEstimator):
             places = [i + 1 for i, layer in enumerate(layers) if isinstance(layer, Dense)] or [len(layers)]
             for place in reversed(places):
                 layers.insert(place, Dropout(dropout))
-        return Architecture(layers, self.input_shape_, self.n_outputs_, self.out_activation_)
+        return lay_out(tuple(layers), tuple(self.input_shape_), self.n_outputs_, self.out_activation_)
 
     def _plan_layers(self, X: Matrix, resuming: bool) -> tuple[list[LayerSpec], Shape]:
         def weight_shapes() -> list[tuple[int, ...]]:

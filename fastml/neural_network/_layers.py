@@ -1,6 +1,6 @@
 """Descriptions of a network's layers. They are immutable, and hold no weights."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
@@ -231,6 +231,10 @@ class Dropout(Layer):
 
     def _specs(self, image: Shape) -> list[LayerSpec]:
         return [LayerSpec(LayerKind.DROPOUT, image, rate=self.rate)]
+
+
+def has_dropout(layers: Iterable[Layer] | None) -> bool:
+    return any(isinstance(layer, Dropout) and layer.rate for layer in layers or ())
 
 
 @dataclass(frozen=True, repr=False)

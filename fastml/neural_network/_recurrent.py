@@ -27,7 +27,7 @@ from fastml._parameters import BOOLEAN, NONE, POSITIVE, Rule, is_list_of, one_of
 from fastml._predictors import NetworkPredictor
 from fastml._types import Data, Matrix
 from fastml.frozen._network import FrozenNetwork
-from fastml.neural_network._layers import LSTM, Dense, Dropout, Elman, Layer
+from fastml.neural_network._layers import LSTM, Dense, Dropout, Elman, Layer, has_dropout
 from fastml.neural_network._network import COPIES_OF_THE_WEIGHTS, NetworkEstimator
 from fastml.neural_network._options import TRAINING_RULES
 from fastml.neural_network._sequences import (
@@ -178,9 +178,7 @@ class Recurrent(NetworkEstimator):
         return _SequenceValidation(self, examples, classifies)
 
     def _randomness(self) -> dict[str, Any]:
-        return {
-            "dropout": self.dropout or any(isinstance(layer, Dropout) and layer.rate for layer in self.layers or ())
-        }
+        return {"dropout": self.dropout or has_dropout(self.layers)}
 
     def _specs(self, steps: int, dropout: float | None = None) -> list[LayerSpec]:
         """For training if `dropout` is given."""
