@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastml._samples import densified, spaced_rows
+from fastml._samples import check_finite, densified, spaced_rows
 from fastml._types import Data, Matrix
 
 _LAYOUTS = {3: "Images are (n_samples, height, width, channels).", 2: "Signals are (n_samples, length, channels)."}
@@ -85,6 +85,7 @@ def pixel_scale(X: Matrix, first_kind: str) -> float:
     if X.dtype == np.uint8:
         return 1 if first_kind == "large" or (first_kind == "mask" and X.max() <= 1) else 1 / 255
     if first_kind == "bytes" and X.dtype.kind == "f" and spaced_rows(X, _SAMPLED_ROWS).max() > _SURELY_UNSCALED:
+        check_finite(X)
         raise ValueError(
             "This network was fitted on uint8 images, which it scaled to 0..1, but X has floats far above 1. "
             "Pass uint8, or divide X by 255."

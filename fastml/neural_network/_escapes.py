@@ -89,10 +89,8 @@ def pretrain(
     *hidden, output = _dense(layers)
     random, dtype, trained = np.random.default_rng(seed), start[0].dtype, list(start)
     is_supervised = options.pretraining == "supervised"
-    loss, rows = (
-        LOSSES.index(options.loss if is_supervised else "squared_error"),
-        min(examples.size, _PRETRAINING_BATCH),
-    )
+    loss = LOSSES.index(options.loss if is_supervised else "squared_error")
+    rows = min(examples.size, _PRETRAINING_BATCH)
     adam = Training(loss, options.alpha, False, rows, Optimiser.ADAM, 0.9, 0.999, 1e-8, shuffle=True, seed=seed)
     rate = min(max(options.learning_rate_init, _LEAST_PRETRAINING_RATE), _MOST_PRETRAINING_RATE)
     for number, layer in enumerate(hidden):
@@ -109,11 +107,11 @@ def pretrain(
             steps += 0 if job.out_of_time() else trainer.train(job, epoch, steps, rate)[3]
         learnt = trainer.read(Vector.PARAMETERS)
         trained[own] = learnt[:2]
-        if is_supervised:
-            trained[-2:] = learnt[2:] if layer is hidden[-1] else trained[-2:]
         if layer is not hidden[-1]:
             require_memory(examples.X.shape[0] * units * dtype.itemsize, "A hidden layer's values", "Use fewer rows.")
             examples = examples._replace(X=trainer.predict(examples.X, Readout.HIDDEN, options.n_jobs))
+        elif is_supervised:
+            trained[-2:] = learnt[2:]
     return trained
 
 

@@ -6,15 +6,18 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
+from sklearn.utils.validation import validate_data
 
 from fastml._base import Estimator, draw_seed, sharing_docs, warn_of_shortfall
 from fastml._core import native
 from fastml._memory import require_memory
 from fastml._parameters import AT_LEAST_ONE, COUNT, RANDOM_STATE, RUN_RULES, Rule, check_parameters, one_of
-from fastml._samples import all_finite, densified
+from fastml._samples import all_finite, check_finite
 from fastml._types import Data, Floats, Seed
+from fastml.neural_network._numbers import as_numbers
 
 _ROUNDING = 1e-12  # of a field, as a share of the largest that there can be
+_MOST_DIMENSIONS = 4  # those of images with channels
 _CALL_RULES = {"states": one_of("bipolar", "binary"), "n_init": AT_LEAST_ONE, "annealing_sweeps": COUNT}
 
 
@@ -35,6 +38,18 @@ class _Landscape(NamedTuple):
     biases: Floats
     constant: float
     tolerance: float
+
+
+def _as_patterns(patterns: Data) -> NDArray[Any]:
+    given = as_numbers(patterns, "patterns")
+    if not given.size:
+        raise ValueError(f"The patterns are empty: they have shape {given.shape}.")
+    if not 1 <= given.ndim <= _MOST_DIMENSIONS:
+        raise ValueError(f"The patterns must be rows or images, but have shape {given.shape}.")
+    if not np.isin(given, (-1, 0, 1)).all():
+        check_finite(given, "patterns")
+        raise ValueError("The patterns must hold only 1 and -1, 1 and 0, or booleans.")
+    return given
 
 
 @sharing_docs()
@@ -98,8 +113,8 @@ class HopfieldNetwork(Estimator[_Landscape]):
         """A network with the energy -s `weights` s / 2 - `biases` s, where each s is 1 or -1, or if "binary" 1 or 0."""
         model = cls(**parameters)
         check_parameters(cls.__name__, {**cls._rules, **_CALL_RULES}, vars(model) | {"states": states})
-        matrix = np.array(densified(weights), np.float64, ndmin=1)
-        offsets = np.zeros(len(matrix)) if biases is None else np.array(biases, np.float64)
+        matrix = np.array(as_numbers(weights, "weights"), np.float64, ndmin=1)
+        offsets = np.zeros(len(matrix)) if biases is None else as_numbers(biases, "biases").astype(np.float64)
         model._store(
             weights_=matrix,
             biases_=offsets,
@@ -111,28 +126,26 @@ class HopfieldNetwork(Estimator[_Landscape]):
         return model
 
     def _read(self, patterns: Data, units: int | None) -> tuple[NDArray[Any], Floats, int]:
-        """Them as given, their states, and their low value."""
-        given = np.asarray(densified(patterns))
-        given = given.astype(np.float64) if given.dtype == object else given
-        if given.dtype.kind not in "fiub" or not given.size or not given.ndim or not np.isin(given, (-1, 0, 1)).all():
-            raise ValueError("The patterns must hold only 1 and -1, 1 and 0, or booleans.")
+        """Them as given, their states, and their low value. A fit gives no `units`."""
+        given = _as_patterns(patterns)
+        if units and "feature_names_in_" in vars(self) and hasattr(patterns, "columns"):
+            validate_data(self, patterns, skip_check_array=True, reset=False)
         is_one = given.ndim == 1 or given.size == units
         if (size := given.size if is_one else given[0].size) != (units or size):
-            raise ValueError(f"The patterns have {size} values each, but the network has {units} units.")
-        low = (
-            0
-            if given.dtype.kind in "ub"
-            else -1
-            if given.min() < 0
-            else 0
-            if given.min() == 0
-            else vars(self).get("_low", -1)
-        )
+            raise ValueError(
+                f"Patterns of shape {given.shape} have {size} values each, but the network has {units} units."
+            )
+        low = 0 if given.dtype.kind in "ub" else int(given.min())
+        if low == 1:
+            low = self._low if units else -1
         states = np.array(given.reshape(-1, size), np.float64, order="C")
         return given, states if low else 2 * states - 1, low
 
     def _fit(self, job: native.Job, *data: Any) -> None:
         _, states, low = self._read(data[0], None)
+        vars(self).pop("feature_names_in_", None)
+        if hasattr(data[0], "columns"):
+            validate_data(self, data[0], skip_check_array=True)
         if not states.all():
             raise ValueError("The patterns hold both -1 and 0. Those to store must be 1 and -1, or 1 and 0.")
         units = states.shape[1]
@@ -182,11 +195,8 @@ class HopfieldNetwork(Estimator[_Landscape]):
     def recall(self, patterns: Data) -> NDArray[Any]:
         """The stable state that each falls into. Among 1 and -1, a 0 is a unit that is not known."""
         given, states, low = self._read(patterns, len(self._predictor.biases))
-        return (
-            np.where(self._settle(states, draw_seed(self.random_state)) > 0, 1, low)
-            .astype(given.dtype)
-            .reshape(given.shape)
-        )
+        settled = self._settle(states, draw_seed(self.random_state))
+        return np.where(settled > 0, 1, low).astype(given.dtype).reshape(given.shape)
 
     def energy(self, patterns: Data) -> Any:
         """Of each pattern, or a number for one alone."""

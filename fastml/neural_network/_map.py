@@ -195,10 +195,8 @@ class SelfOrganizingMap(
         require_memory(40 * rows * columns * X.shape[1], "The map", "Use a smaller shape.")
         self.positions_, seed = _places(rows, columns, self.topology), draw_seed(self.random_state)
         _, (means,), (variances,) = group_moments(job.quietly(), X, None)
-        centres, first = (
-            self._start(X, self.positions_, seed),
-            max(rows, columns) / 2 if self.radius is None else self.radius,
-        )
+        centres = self._start(X, self.positions_, seed)
+        first = max(rows, columns) / 2 if self.radius is None else self.radius
         schedule = Schedule(self.learning_rate, _LAST_RATE * self.learning_rate, first, min(first, self.final_radius))
         if self.algorithm == "batch":
             done = self._train_in_batches(job, X, centres, means, schedule, passes := self.max_iter or _BATCH_PASSES)
@@ -238,7 +236,10 @@ class SelfOrganizingMap(
 
     def quantization_error(self, X: Data) -> float:
         """The rows' mean distance from their nearest units."""
-        return float(np.sqrt(self._nearest(X, True)[1]).mean())
+        error = float(np.sqrt(self._nearest(X, True)[1]).mean())
+        if error == math.inf:
+            raise ValueError("The distances overflowed. Scale X as the rows that the map was fitted on.")
+        return error
 
     def score(self, X: Data, y: Data = None) -> float:
         """Minus `quantization_error`."""

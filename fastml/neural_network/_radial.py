@@ -35,6 +35,7 @@ from fastml.neural_network._shallow import Rows, Shallow, ShallowClassifier, Sha
 _FEWEST_CENTRES, _MOST_CENTRES, _CENTRES_FOR_EACH_ROOT = 20, 400, 4  # of the number of rows
 _NEIGHBOURS, _OVERLAP = 4, 1.5  # a width is this many times the distance to so many other centres
 _PENALTIES = tuple(np.logspace(-7, 2, 10))
+_NARROWEST = 1e-150  # a width whose square can be divided by
 _KMEANS_STEPS = 20
 _SHARPNESS = 20  # of the bend that keeps a probability positive
 _WIDTH_CHANGE = 4  # the most that back-propagation may change the logarithm of a width
@@ -153,10 +154,8 @@ class _Radial(Shallow[native.Network]):
 
     def _place_centres(self, rows: Rows) -> Floats:
         usual = min(_MOST_CENTRES, max(_FEWEST_CENTRES, round(_CENTRES_FOR_EACH_ROOT * len(rows.X) ** 0.5)))
-        count, random = (
-            usual if isinstance(self.n_centers, str) else self.n_centers,
-            np.random.default_rng(draw_seed(self.random_state)),
-        )
+        count = usual if isinstance(self.n_centers, str) else self.n_centers
+        random = np.random.default_rng(draw_seed(self.random_state))
         # Equal rows have equal sums, and others all but never do.
         _, distinct, copies = np.unique((rows.X * random.random(rows.X.shape[1])).sum(axis=1), True, True)
         if count >= len(distinct):
@@ -171,11 +170,8 @@ class _Radial(Shallow[native.Network]):
             return np.full(len(centres), self.width / (1 if self.standardize else self.scale_[0]))
         if len(centres) == 1:
             return np.full(1, centres.shape[1] ** 0.5)
-        distances = (
-            NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(centres) - 1), n_jobs=self.n_jobs)
-            .fit(centres)
-            .kneighbors()[0]
-        )
+        index = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(centres) - 1), n_jobs=self.n_jobs).fit(centres)
+        distances = index.kneighbors()[0]
         return _OVERLAP * np.sqrt((distances**2).mean(axis=1))  # type: ignore[no-any-return]
 
     def _refine(self, job: native.Job, rows: Rows, parts: list[Floats]) -> list[Floats]:
@@ -201,6 +197,8 @@ class _Radial(Shallow[native.Network]):
     def _learn(self, job: native.Job, rows: Rows) -> tuple[Floats, Floats]:
         centres = self._place_centres(rows)
         widths, count = self._find_widths(centres), len(centres)
+        if widths.min() < _NARROWEST:
+            raise ValueError(f"A unit's width is {widths.min():g}, which is too small. Scale X and width to about 1.")
         require_memory(8 * len(rows.X) * count, "The units' values", "Lower n_centers.")
         values = _network(centres, widths, np.zeros((1, count)), np.zeros(1)).predict(
             _with_squares(rows.X), Readout.HIDDEN, self.n_jobs
@@ -247,10 +245,8 @@ class RBFNetworkClassifier(ShallowClassifier[native.Network], _Radial):
     def predict_proba(self, X: Data) -> Floats:
         """The outputs on a scale of 0 to 1, with any below 0 raised to just over it, and scaled to sum to 1."""
         outputs = self._outputs(X)
-        shares = (
-            np.logaddexp(0, _SHARPNESS * (1 + (np.hstack([-outputs, outputs]) if outputs.shape[1] == 1 else outputs)))
-            + 1e-300
-        )
+        sides = np.hstack([-outputs, outputs]) if outputs.shape[1] == 1 else outputs
+        shares = np.logaddexp(0, _SHARPNESS * (1 + sides)) + 1e-300
         return shares / shares.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fastml._samples import densified
 from fastml._types import Data, Floats, Indices, Matrix
+from fastml.neural_network._numbers import as_numbers
 
 _LARGEST_PLAIN, _LEAST_PLAIN_RANGE = 20, 0.1
 _FORMS = "X is (n_samples, steps, features), or a list of arrays of shape (steps, features)."
@@ -36,8 +37,11 @@ def units_of(rows: NDArray[Any]) -> Floats | None:
     low, high = float(rows.min()), float(rows.max())
     if not np.isfinite(high - low) or (max(-low, high) <= _LARGEST_PLAIN and not 0 < high - low < _LEAST_PLAIN_RANGE):
         return None
-    deviations = rows.std(axis=0, dtype=np.float64)
-    return np.array([rows.mean(axis=0, dtype=np.float64), np.where(np.ptp(rows, axis=0) > 0, deviations, 1)])
+    # Dividing by a power of two is exact, and keeps the squares from overflowing or vanishing.
+    sizes = np.ldexp(0.5, np.frexp(np.abs([rows.min(axis=0), rows.max(axis=0)], dtype=np.float64).max(axis=0))[1])
+    scaled = rows / sizes
+    means, deviations = scaled.mean(axis=0) * sizes, scaled.std(axis=0) * sizes
+    return np.array([means, np.where(np.ptp(scaled, axis=0) > 0, deviations, 1)], np.float64)
 
 
 def as_rows(steps: NDArray[Any], lengths: Indices) -> Matrix:
@@ -62,25 +66,20 @@ class Sequences(NamedTuple):
         return densified(results).reshape(len(lengths), -1, *results.shape[1:])
 
 
-def _as_numbers(given: Data) -> NDArray[Any]:
-    array = np.asarray(densified(given))
-    if array.dtype.kind not in "fiubO":
-        raise ValueError(f"X must hold real numbers, but has dtype {array.dtype}.")
-    return array.astype(np.float64) if array.dtype == object else array
-
-
 def read_sequences(X: Data) -> Sequences:
     if not is_listed(X):
-        array = _as_numbers(X)
-        if array.ndim not in (2, 3) or not array.size:
+        array = as_numbers(X)
+        if not array.size:
+            raise ValueError(f"X is empty: it has shape {array.shape}. {_FORMS}")
+        if array.ndim not in (2, 3):
             raise ValueError(f"X has shape {array.shape}. Reshape your data: {_FORMS}")
         return Sequences(array.reshape(len(array), -1), 1 if array.ndim == 2 else array.shape[2], False)
-    items = list(map(_as_numbers, X))
+    items = list(map(as_numbers, X))
     for number, item in enumerate(items):
         if item.ndim not in (1, 2) or not item.size or item.shape[1:] != items[0].shape[1:]:
             raise ValueError(f"Sequence {number} has shape {item.shape}, and the first has {items[0].shape}. {_FORMS}")
     if not items:
-        raise ValueError(f"X holds no sequences. {_FORMS}")
+        raise ValueError(f"X is empty: it holds no sequences. {_FORMS}")
     lengths, steps = np.array(list(map(len, items))), np.concatenate(items)
     steps = steps.astype(np.float32) if steps.dtype == np.float16 else steps
     return Sequences(

@@ -16,6 +16,7 @@ from fastml._weights import check_sample_weight
 Predictor = TypeVar("Predictor")
 
 _BLOCK_VALUES = 1 << 19
+_FARTHEST = 1e150  # of a standardised value, so that its square is finite
 
 
 class Rows(NamedTuple):
@@ -68,8 +69,11 @@ class Shallow(TakesSparse, Estimator[Predictor]):
         _ = self._predictor
         X, parts = check_features(self, X), []
         for run in runs_of(X.shape[0], _BLOCK_VALUES / (X.shape[1] + self.coef_.shape[1])):
-            check_finite(block := densified(X[run]))
-            parts.append(self._outputs_of((block - self.mean_) / self.scale_))
+            block = (densified(X[run]) - self.mean_) / self.scale_
+            if np.count_nonzero(abs(block) < _FARTHEST) < block.size:
+                check_finite(X)
+                raise ValueError("X has values too large for the scale of the rows that this network was fitted on.")
+            parts.append(self._outputs_of(block))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 

@@ -176,3 +176,8 @@ def test_series_in_their_own_units(offset, scale, per_step):
     model = RNNRegressor([LSTM(8)], max_iter=30, random_state=0).fit(X, y, X_val=X, y_val=y)
     assert model.validation_scores_[-1] > 0.9
     assert model.partial_fit(X[:3], y[:3]).score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("X", [np.int8([[-100, 100]]), np.array([[-1e300, 1e300]]), np.array([[-1e-300, 1e-300]])])
+def test_units_at_the_ends_of_a_dtypes_range(X):
+    assert_allclose(RNNRegressor([Elman(2)], max_iter=1).fit(X, [0]).input_units_.ravel(), [0, X[0, 1]])

@@ -184,6 +184,13 @@ def test_a_users_energy_is_minimised(states, values):
     ("call", "cause"),
     [
         (lambda: HopfieldNetwork().fit([[0, 2]]), "only 1 and -1"),
+        (lambda: HopfieldNetwork().fit([[0, np.nan]]), "NaN"),
+        (
+            lambda: (
+                HopfieldNetwork().fit(pd.DataFrame({"a": [1], "b": [0]})).energy(pd.DataFrame({"b": [0], "a": [1]}))
+            ),
+            "order",
+        ),
         (lambda: HopfieldNetwork().fit([[0, 1, -1]]), "both -1 and 0"),
         (lambda: HopfieldNetwork().fit([[1, 1], [1, -1]]), "span all"),
         (lambda: HopfieldNetwork().fit([[1, 0, 1]]).recall([1, 0]), "has 3 units"),
