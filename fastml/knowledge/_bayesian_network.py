@@ -10,20 +10,19 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fastml._base import Estimator, draw_seed, warn_of_shortfall
-from fastml._columns import distinct_values, is_gap
+from fastml._columns import distinct_values
 from fastml._core import native
 from fastml._memory import require_memory
 from fastml._parameters import COUNT, NON_NEGATIVE, NONE, RANDOM_STATE, RUN_RULES, Rule, check_parameters
 from fastml._types import Data, Floats, Indices, Seed
 from fastml.knowledge._structure import climb, counts_of
 from fastml.knowledge._tables import (
-    codes_of,
+    Codes,
     listed,
     named_columns,
     parents_first,
     parents_of,
     read_tables,
-    unknown_value,
     written_table,
 )
 
@@ -34,7 +33,7 @@ _EDGES = Rule("a list of (parent, child) pairs", lambda edges: np.iterable(edges
 
 class _Network(NamedTuple):
     numbers: dict[Any, int]  # of the variables
-    codes: list[dict[Any, int]]  # of each one's values
+    codes: list[Codes]
     sizes: list[int]
     core: native.BeliefNetwork
 
@@ -136,7 +135,7 @@ class BayesianNetwork(Estimator[_Network]):
                 values[number] = declared.to_list()
         if not all(values):
             raise ValueError(f"Column {names[values.index([])]!r} has no values, only gaps.")
-        codes = np.array(list(map(codes_of, names, columns.values(), values)))
+        codes = np.array([Codes(name, own).of(columns[name]) for name, own in zip(names, values, strict=True)])
         sizes = list(map(len, values))
         levels = [size + (size in own) for size, own in zip(sizes, codes, strict=True)]  # with any gap
         if (edges := self.edges) is None:
@@ -175,7 +174,7 @@ class BayesianNetwork(Estimator[_Network]):
         graph = (np.array(each, np.int64) for each in (sizes, order, np.concatenate(families), starts, offsets))
         return _Network(
             {name: number for number, name in enumerate(self._names)},
-            [{value: code for code, value in enumerate(own)} for own in self._values],
+            list(map(Codes, self._names, self._values)),
             sizes,
             native.BeliefNetwork(*graph, chances, logs, faintest),
         )
@@ -207,10 +206,8 @@ class BayesianNetwork(Estimator[_Network]):
         codes, observed = self._predictor.codes, {}
         for name, value in () if evidence is None else evidence.items():
             number = self._number(name)
-            if (code := codes[number].get(value)) is not None:
+            if (code := codes[number][value]) < len(codes[number]):
                 observed[number] = code
-            elif not is_gap(value):
-                raise unknown_value(name, value, codes[number])
         return observed
 
     def _infer(self, observed: dict[int, int], asked: list[int], *drawing: Any) -> tuple[float, Floats, Indices]:
@@ -248,9 +245,7 @@ class BayesianNetwork(Estimator[_Network]):
         network, columns = self._predictor, named_columns(frame)
         if lacking := [name for name in self._names if name not in columns]:
             raise ValueError(f"The frame has no column for {listed(lacking)}.")
-        codes = np.array(
-            [codes_of(name, columns[name], own) for name, own in zip(self._names, self._values, strict=True)]
-        )
+        codes = np.array([own.of(columns[name]) for name, own in zip(self._names, network.codes, strict=True)])
         is_whole = (network.sizes > codes.T).all(axis=1)
         whole = codes[:, is_whole]
         with np.errstate(divide="ignore"):

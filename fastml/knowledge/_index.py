@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count
+from math import inf
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -54,14 +55,18 @@ class Index:
 
     def add(self, rule: Rule) -> None:
         subjects = [condition.subject for condition in rule.conditions]
+        watched, fewest = ALWAYS, inf
         for subject in subjects:
-            self._needing.setdefault(subject, {})[rule.name] = rule
-        watched = min(subjects, key=lambda each: len(self._needing[each]), default=ALWAYS)
+            (sharing := self._needing.setdefault(subject, {}))[rule.name] = rule
+            if len(sharing) < fewest:
+                watched, fewest = subject, len(sharing)
         self.watching.setdefault(watched, {})[rule.name] = rule
         self.concluding.setdefault(rule.conclusion, {})[rule.name] = rule
         self.concluded.setdefault(rule.conclusion[0], {})[rule.conclusion[1]] = None
         self._changed[rule.conclusion] = None
-        self._changed.update((each, None) for each in subjects if each[1] is ANY and each not in self._stages)
+        for subject in subjects:
+            if subject[1] is ANY and subject not in self._stages:
+                self._changed[subject] = None
 
     def remove(self, rule: Rule) -> None:
         for subject in (ALWAYS, *(condition.subject for condition in rule.conditions)):

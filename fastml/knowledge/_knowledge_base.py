@@ -60,11 +60,11 @@ class KnowledgeBase:
         self._facts, self._index, self._numbers = read_facts(facts), Index(), count(1)
         listed = list(rules)
         for rule in listed:
-            if not (isinstance(rule, Mapping) and {"if", "then"} <= rule.keys() <= _RULE_KEYS):
+            if not (isinstance(rule, (dict, Mapping)) and {"if", "then"} <= rule.keys() <= _RULE_KEYS):
                 raise ValueError(
                     f"A rule must be a dict of 'if', 'then', and optionally 'certainty' and 'name'. Got {rule!r}."
                 )
-        named = {plain(rule.get("name")) for rule in listed}
+        named = {plain(rule["name"]) for rule in listed if "name" in rule}
         for rule in listed:
             name = self._new_name(named) if rule.get("name") is None else rule["name"]
             self.add_rule(rule["if"], rule["then"], rule.get("certainty", 1), name=name)
@@ -83,7 +83,9 @@ class KnowledgeBase:
         return f"<KnowledgeBase of {len(self._rules)} rules and {sum(map(len, self._facts.values()))} facts>"
 
     def _new_name(self, taken: Any) -> str:
-        return next(name for number in self._numbers if (name := f"rule {number}") not in taken)
+        while (name := f"rule {next(self._numbers)}") in taken:
+            pass
+        return name
 
     def _keep(self, rule: Rule) -> Rule:
         self._rules[rule.name] = rule

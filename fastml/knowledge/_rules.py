@@ -1,7 +1,8 @@
 """Rules and facts, which are plain data."""
 
 import operator
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Mapping
 from enum import Enum
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
@@ -20,8 +21,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "in": lambda value, values: value in values,
     "not in": lambda value, values: value not in values,
 }
-
-
+_LOOKS_LIKE_CODE = re.compile(" ([=<>]=?|!=) ")
 _SEVERAL = list, tuple, set, frozenset, np.ndarray
 
 
@@ -46,8 +46,10 @@ def said(statement: Statement) -> str:
 
 def plain(value: Any) -> Any:
     """A name or a value, as Python has it. A list becomes a tuple, as JSON turns those into lists."""
-    if type(value) in (str, bool, int):
+    if type(value) in (str, bool, int, float):
         return value
+    if type(value) is np.float32:  # as it was written, or else its 0.1 would be above a rule's 0.1
+        return float(str(value))
     if isinstance(value, (list, tuple, np.ndarray)):
         return tuple(map(plain, value))
     if value.__hash__ is None or callable(value):
@@ -121,34 +123,36 @@ def _condition(attribute: Any, comparison: Any, value: Any) -> Condition:
     return Condition(plain(attribute), comparison, value)
 
 
-def read_conditions(given: Any) -> Iterator[Condition]:
+def read_conditions(given: Any) -> list[Condition]:
     """See KnowledgeBase.add_rule."""
     if isinstance(given, str):
-        if any(f" {sign} " in given for sign in ("=", "==", "!=", "<", "<=", ">", ">=")):
+        if _LOOKS_LIKE_CODE.search(given):
             raise ValueError(f"Text is a name, and is never run. Write {given!r} as (attribute, operator, value).")
-        yield Condition(given, "=", True)
+        return [Condition(given, "=", True)]
+    found: list[Condition] = []
+    if isinstance(given, (list, tuple)):
+        if len(given) == 3 and isinstance(given[1], str) and (isinstance(given, tuple) or given[1] in _COMPARISONS):
+            return [_condition(*given)]
+        for each in given:
+            if not isinstance(each, (list, tuple)):
+                found += read_conditions(each)
+            elif len(each) == 3:
+                found.append(_condition(*each))
+            else:
+                raise ValueError(f"A condition must be (attribute, operator, value). Got {each!r}.")
     elif isinstance(given, (dict, Mapping)):
         for attribute, value in given.items():
-            tests = (
-                value.items() if isinstance(value, dict) else [("in" if isinstance(value, _SEVERAL) else "=", value)]
-            )
-            yield from (_condition(attribute, *test) for test in tests)
-    elif not isinstance(given, (list, tuple)):
-        raise TypeError(f"A condition must be a name, a mapping, or (attribute, operator, value). Got {given!r}.")
-    elif len(given) == 3 and isinstance(given[1], str) and (isinstance(given, tuple) or given[1] in _COMPARISONS):
-        yield _condition(*given)
-    else:
-        for each in given:
-            if isinstance(each, (list, tuple)) and len(each) == 3:
-                yield _condition(*each)
-            elif isinstance(each, (list, tuple)):
-                raise ValueError(f"A condition must be (attribute, operator, value). Got {each!r}.")
+            if isinstance(value, dict):
+                found += [_condition(attribute, *test) for test in value.items()]
             else:
-                yield from read_conditions(each)
+                found.append(_condition(attribute, "in" if isinstance(value, _SEVERAL) else "=", value))
+    else:
+        raise TypeError(f"A condition must be a name, a mapping, or (attribute, operator, value). Got {given!r}.")
+    return found
 
 
 def read_rule(name: Any, conditions: Any, conclusion: Any, certainty: Any) -> Rule:
-    concluded = list(read_conditions(conclusion))
+    concluded = read_conditions(conclusion)
     if len(concluded) != 1 or concluded[0].operator != "=":
         raise ValueError(f"A rule must conclude one value of one attribute. Write a rule for each. Got {conclusion!r}.")
     return Rule(name, tuple(read_conditions(conditions)), concluded[0].subject, checked_certainty(certainty))

@@ -1,8 +1,9 @@
 """A network's parts as users give them: edges, observations, and tables as nested mappings."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from itertools import product, repeat
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from fastml._chances import as_distributions
 from fastml._columns import as_table, columns_of, is_gap
 from fastml._types import Data, Floats, Indices
+from fastml.knowledge._rules import plain
 
 _SHOWN = 12  # of the names that an error lists
 
@@ -43,29 +45,60 @@ def parents_of(edges: Iterable[Any], variables: Sequence[Any], lack: str) -> dic
     return {child: list(each) for child, each in parents.items()}
 
 
+def _as_meant(column: NDArray[Any], source: Data) -> NDArray[Any]:
+    """NumPy makes floats of integers that have gaps, and float32's 0.1 would become 0.10000000149."""
+    declared = str(getattr(source, "dtype", "")).lower()
+    if declared.startswith(("int", "uint")) and column.dtype.kind == "f":
+        return np.array(source.to_list(), object)
+    if declared == "float32":
+        distinct, places = np.unique(np.asarray(source, np.float32), return_inverse=True)
+        return np.array(list(map(plain, distinct)))[places]
+    return column
+
+
 def named_columns(frame: Data) -> dict[Any, NDArray[Any]]:
     """Of a frame, a mapping of columns, or an array, whose columns are known by their numbers."""
     if isinstance(frame, Mapping):
         names, columns = list(frame), [as_table(each) for each in frame.values()]
-    elif len((table := as_table(frame)).shape) == 2:
-        names, columns = list(getattr(table, "columns", range(table.shape[1]))), columns_of(table)
+    elif len((frame := as_table(frame)).shape) == 2:
+        names, columns = list(getattr(frame, "columns", range(frame.shape[1]))), columns_of(frame)
+        frame = frame if hasattr(frame, "columns") else columns
     else:
         names, columns = [], []
-    if len({each.shape for each in columns}) != 1 or columns[0].ndim != 1 or not len(columns[0]):
-        raise ValueError("Expected a data frame, or a mapping of columns of one length, with at least one row.")
+    if len({each.shape for each in columns}) != 1 or columns[0].ndim != 1:
+        raise ValueError("Expected a data frame, or a mapping of columns of one length.")
+    if not len(columns[0]):
+        raise ValueError("The frame has no rows, but at least one row is needed.")
     if len(set(names)) < len(names):
         raise ValueError(f"The columns' names must differ. Got {listed(names)}.")
-    return dict(zip(names, columns, strict=True))
+    return {name: _as_meant(column, frame[name]) for name, column in zip(names, columns, strict=True)}
 
 
-def codes_of(name: Any, column: NDArray[Any], values: Sequence[Any]) -> Indices:
-    """A gap has the number after the last value's."""
-    entries, numbers = column.tolist(), {value: number for number, value in enumerate(values)}
-    codes = np.fromiter(map(numbers.get, entries, repeat(len(values))), np.int64, len(entries))
-    for entry in set(column[codes == len(values)].tolist()):
-        if not is_gap(entry):
-            raise unknown_value(name, entry, values)
-    return codes
+def _is_fraction(value: Any) -> bool:
+    return isinstance(value, (float, np.floating)) and abs(float(value)) < 2**24 and not value.is_integer()
+
+
+class Codes(dict[Any, int]):
+    """The number of each of a variable's values. A gap has the number after the last."""
+
+    def __init__(self, name: Any, values: Sequence[Any]) -> None:
+        super().__init__(zip(values, range(len(values)), strict=True))
+        self._name = name
+
+    @cached_property
+    def _in_float32(self) -> dict[np.float32, int]:
+        return {np.float32(value): code for value, code in self.items() if _is_fraction(value)}
+
+    def __missing__(self, value: Any) -> int:
+        """A fraction is the same value whether or not it has been through float32."""
+        if is_gap(value):
+            return len(self)
+        if _is_fraction(value) and (code := self._in_float32.get(np.float32(value))) is not None:
+            return code
+        raise unknown_value(self._name, value, self)
+
+    def of(self, column: NDArray[Any]) -> Indices:
+        return np.fromiter(map(self.__getitem__, column.tolist()), np.int64, len(column))
 
 
 def unknown_value(name: Any, value: Any, values: Iterable[Any]) -> ValueError:

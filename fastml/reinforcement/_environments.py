@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from fastml._types import Data, Floats, Indices
+from fastml.reinforcement._process import as_reals
 
 
 def ranges_of(space: Any) -> Indices:
@@ -28,7 +29,7 @@ def numbered(values: Data, ranges: Indices, name: str) -> NDArray[np.int64]:
     """The place of each value in its space."""
     given, (first, sizes) = np.asarray(values), ranges.T
     if given.dtype.kind in "fiubO" and given.shape[given.ndim - first.ndim :] == first.shape:
-        places = given.astype(np.float64) - first
+        places = as_reals(given, name) - first
         if ((places >= 0) & (places < sizes) & (places == places.round())).all():
             whole = places.astype(np.int64)
             return np.ravel_multi_index(tuple(np.moveaxis(whole, -1, 0)), sizes) if first.ndim else whole  # type: ignore[no-any-return]

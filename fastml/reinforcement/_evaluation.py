@@ -10,9 +10,9 @@ from scipy import linalg
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import bicgstab, spsolve
 
-from fastml._samples import all_finite, densified
+from fastml._samples import densified
 from fastml._types import Floats, Indices
-from fastml.reinforcement._process import Process
+from fastml.reinforcement._process import Process, require_finite_values
 
 EPSILON = float(np.finfo(np.float64).eps)
 _FEW_STATES = 200  # for which a dense factorisation is quickest
@@ -55,8 +55,7 @@ def evaluate(process: Process, policy: NDArray[Any], discount: float, if_endless
         chain = sp.diags_array(going * 1.0) @ chain
     system = (sp.eye_array if process.is_sparse else np.eye)(process.n_states) - discount * chain
     values = _solve(system, rewards) * going + 0.0
-    if not all_finite(values):
-        raise ValueError("The values overflowed. Scale the rewards down.")
+    require_finite_values(values)
     horizon = 1 / (1 - discount) if discount < 1 else abs(_solve(system, going * 1.0)).max()
     return values, float(abs(system @ values - rewards).max() + 4 * EPSILON * abs(values).max()), float(horizon)
 

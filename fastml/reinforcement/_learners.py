@@ -23,13 +23,13 @@ from fastml._parameters import (
     check_parameters,
     one_of,
 )
-from fastml._samples import all_finite
 from fastml._types import Data, Floats, Indices, Seed
 from fastml.reinforcement._environments import World, numbered, size_of
 from fastml.reinforcement._logs import Log, best_values, followed_values
-from fastml.reinforcement._process import Process
+from fastml.reinforcement._process import Process, as_reals, require_finite_values
 
 _LOG_RULES = dict.fromkeys(("n_states", "n_actions"), NONE | AT_LEAST_ONE)
+_TOO_MANY = 2.0**53  # states or actions, for a float to tell them apart
 
 _documented = sharing_docs(
     learner="""
@@ -72,17 +72,18 @@ def _simulator(process: Process, start: Data) -> tuple[Any, ...]:
         start = np.arange(process.n_states) == numbered(start, np.array([0, process.n_states]), "start")
     if np.shape(start) != (process.n_states,):
         raise ValueError(f"start must be a state, or a probability for each of {process.n_states}. Got {start!r}.")
-    first = as_distributions(np.array([start], np.float64), lambda _: "of start")
+    first = as_distributions(as_reals(start, "start")[None], lambda _: "of start")
     rows = sp.vstack([sp.csr_array(each) for each in (*process.transitions, first)], "csr")
     rows.eliminate_zeros()
     cumulative = np.append(0, rows.data.cumsum())
     return rows.indptr.astype(np.int64), rows.indices.astype(np.int64), cumulative, process.rewards, process.is_end
 
 
-def _range_of(size: int | None, *columns: Any) -> Indices:
+def _range_of(size: int | None, name: str, *columns: Any) -> Indices:
     """By default, from 0 to the greatest."""
-    greatest = max(np.max(np.nan_to_num(each), initial=0) if each.dtype.kind in "fiub" else 0 for each in columns)
-    return np.array([0, size or min(int(greatest) + 1, 2**62)])
+    numbers = [as_reals(each, name) for each in columns]
+    greatest = max(each.max(initial=0, where=each < _TOO_MANY) for each in numbers)
+    return np.array([0, size or int(greatest) + 1])
 
 
 class _Tabular(Estimator[Indices]):
@@ -212,13 +213,14 @@ class _Tabular(Estimator[Indices]):
         if self.discount == 1 and going.all():
             raise ValueError("A discount of 1 needs an end state, but no step in the log is terminated.")
         next_states, next_actions = next_states[going], next_actions[going]
-        places, moves = _range_of(n_states, states, next_states), _range_of(n_actions, actions, next_actions)
+        places = _range_of(n_states, "states", states, next_states)
+        moves = _range_of(n_actions, "actions", actions, next_actions)
         self._new_table(places, moves)
         pairs = numbered(states, places, "states") * moves[1] + numbered(actions, moves, "actions")
         next_pairs = np.full(len(pairs), -1)
         next_pairs[going] = numbered(next_states, places, "next_states") * moves[1]
         next_pairs[going] += numbered(next_actions, moves, "next_actions")
-        log = Log(pairs, np.asarray(rewards, np.float64), next_pairs)
+        log = Log(pairs, as_reals(rewards, "rewards"), next_pairs)
         solve = followed_values if self._follows_policy else best_values
         self._store(q_values_=solve(log, self.q_values_, self.discount, self.max_time))
         return np.empty(0)
@@ -228,8 +230,7 @@ class _Tabular(Estimator[Indices]):
             raise ValueError(
                 f"q_values_ must have a row for each state and a column for each action. Got {self.q_values_.shape}."
             )
-        if not all_finite(self.q_values_.max(axis=1)):
-            raise ValueError("The values overflowed. Scale the rewards down.")
+        require_finite_values(self.q_values_.max(axis=1))
         return self.q_values_.argmax(axis=1)  # type: ignore[no-any-return]
 
     @property

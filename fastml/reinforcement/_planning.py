@@ -13,7 +13,7 @@ from fastml._core import native
 from fastml._parameters import AT_LEAST_ONE, NONE, POSITIVE, RUN_RULES, SHARE, check_parameters
 from fastml._types import Data, Floats, Indices
 from fastml.reinforcement._evaluation import EPSILON, evaluate, greedy_that_ends
-from fastml.reinforcement._process import Process
+from fastml.reinforcement._process import Process, as_reals, require_finite_values
 
 _RULES = RUN_RULES | {"discount": SHARE, "tol": NONE | POSITIVE, "max_iter": AT_LEAST_ONE}
 _DEFAULT_TOLERANCE = 1e-8  # as a share of the rewards
@@ -63,7 +63,7 @@ def _read(owner: str, given: dict[str, Any]) -> Process:
 def _read_policy(process: Process, policy: Data) -> NDArray[Any]:
     given = np.array(policy)
     if given.shape == process.rewards.shape:
-        return as_distributions(given.astype(np.float64), "of the policy in state {}".format)  # type: ignore[no-any-return]
+        return as_distributions(as_reals(given, "policy"), "of the policy in state {}".format)  # type: ignore[no-any-return]
     if given.shape != (process.n_states,) or not np.isin(given, np.arange(process.n_actions)).all():
         raise ValueError(
             f"policy must be an action from 0 to {process.n_actions - 1} for each of the {process.n_states} states, or "
@@ -187,7 +187,9 @@ def value_iteration(
     )
     rounding = 4 * EPSILON * float(abs(values).max()) / (1 - discount)
     # All later sweeps together add between `future` times the least change, and that times the greatest.
-    values += future * (least + greatest) / 2
+    with np.errstate(over="ignore"):
+        values += future * (least + greatest) / 2
+    require_finite_values(values)
     values[process.is_end] = 0
     bound = future * (greatest - least) / 2 + rounding
     if bound > allowed and (tol or bound > 2 * rounding):

@@ -16,10 +16,24 @@ _SPARSE_SHARE = 0.05  # of nonzeros, below which converting a dense matrix repay
 _SAMPLED_ROWS, _FEW_STATES = 16, 100
 
 
+def as_reals(given: Data, name: str) -> Any:
+    """A C-ordered array of float64, or CSR if it is sparse."""
+    try:
+        values = sp.csr_array(given) if hasattr(given, "tocsr") else np.asarray(given, order="C")
+        if values.dtype.kind in "fiubO":
+            return sp.csr_array(values, dtype=np.float64) if sp.issparse(values) else np.asarray(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+    raise ValueError(f"{name} must be an array of real numbers, but its dtype is {values.dtype}.")
+
+
+def require_finite_values(values: Floats) -> None:
+    if not all_finite(values):
+        raise ValueError("The values overflowed. Scale the rewards down.")
+
+
 def _as_square(given: Data, action: int) -> Any:
-    matrix: Any = (
-        sp.csr_array(given, dtype=np.float64) if hasattr(given, "tocsr") else np.asarray(given, np.float64, order="C")
-    )
+    matrix = as_reals(given, "transitions")
     if matrix.ndim != 2 or not 0 < matrix.shape[0] == matrix.shape[1]:
         raise ValueError(
             f"transitions must be (actions, states, states), but action {action}'s matrix has shape {matrix.shape}."
@@ -40,6 +54,8 @@ class Process:
     """`transitions` is a matrix for each action, all dense or all CSR. `rewards` is (states, actions)."""
 
     def __init__(self, transitions: Data, rewards: Data) -> None:
+        if not np.iterable(transitions):
+            raise ValueError(f"transitions must have a matrix for each action. Got {transitions!r}.")
         matrices = [_as_square(each, action) for action, each in enumerate(transitions)]
         if len({each.shape for each in matrices}) != 1:
             raise ValueError(
@@ -62,7 +78,7 @@ class Process:
         if is_for_moves and [np.shape(each) for each in rewards] == [each.shape for each in self.transitions]:
             pairs = zip(self.transitions, rewards, strict=True)
             rewards = np.column_stack([sp.csr_array(chances).multiply(paid).sum(axis=1) for chances, paid in pairs])
-        table = np.asarray(densified(rewards), np.float64)
+        table = as_reals(densified(rewards), "rewards")
         if table.shape not in (shape, shape[:1]):
             raise ValueError(f"rewards must be (states, actions), which is {shape} here. Got {table.shape}.")
         if not all_finite(table):

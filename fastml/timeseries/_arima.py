@@ -90,20 +90,17 @@ class _Forecaster(Estimator[Process]):
         For the last two it returns a dict of models, and otherwise a list.
         """
         check_parameters(type(self).__name__, self._rules, vars(self))
-        names = (
-            list(series.columns)
-            if hasattr(series, "columns")
-            else list(series)
-            if isinstance(series, Mapping)
-            else None
-        )
-        named = {name: series[name] for name in names} if names is not None else dict(enumerate(series))
+        if not hasattr(series, "__iter__"):
+            raise TypeError(f"fit_many takes a list, an array, a dict or a data frame of series. Got {series!r}.")
+        named = {name: series[name] for name in series.columns} if hasattr(series, "columns") else series
+        has_names = isinstance(named, Mapping)
+        named = named if has_names else dict(enumerate(series))
         with self._job() as job:
             states = self._fit_each(job, {f"The series {name!r}": y for name, y in named.items()})
         models, parameters = [object.__new__(type(self)) for _ in states], self.get_params(deep=False)  # type: ignore[no-untyped-call]
         for model, state in zip(models, states, strict=True):
             model._store(**parameters, **state)
-        return models if names is None else dict(zip(named, models, strict=True))
+        return dict(zip(named, models, strict=True)) if has_names else models
 
     def _fit(self, job: native.Job, *data: Any) -> None:
         self._store(**self._fit_each(job, {"y": data[0]})[0])

@@ -12,6 +12,7 @@ from fastml._signals import read_series
 from fastml._types import Data, Floats
 
 _FEW_LAGS = 200  # up to which a dot product for each is quicker than Fourier transforms
+_LARGEST_UNIT = 1e306  # leaves room for an interval
 _RULES = {
     "nlags": NONE | COUNT,
     "lags": COUNT,
@@ -48,14 +49,15 @@ def _prepare(given: Data, name: str, demean: bool) -> _Signal:
     gaps = np.isnan(values)
     if not (count := len(values) - int(np.count_nonzero(gaps))):
         raise ValueError(f"{name} holds nothing but NaN.")
-    values = values - (values[gaps.argmin()] if demean else 0)  # so that a constant leaves exact zeros
+    values = values / 2  # so that no difference overflows
+    values -= values[gaps.argmin()] if demean else 0  # so that a constant leaves exact zeros
     values[gaps] = 0
     scale = float(max(values.max(), -values.min())) or 1.0
     values /= scale
     if demean:
         values -= values.sum() / count
         values[gaps] = 0
-    return _Signal(values, scale, None if count == len(values) else 1.0 - gaps, count)
+    return _Signal(values, 2 * scale, None if count == len(values) else 1.0 - gaps, count)
 
 
 def _lagged_products(later: Floats, earlier: Floats, count: int) -> Floats:
@@ -79,6 +81,13 @@ def _covariances(x: _Signal, y: _Signal, count: int, adjusted: bool) -> Floats:
         first, second = (np.ones(length) if each.known is None else each.known for each in (x, y))
         divisors = np.maximum(_lagged_products(first, second, count).round(), 1)
     return _lagged_products(x.values, y.values, count) / divisors  # type: ignore[no-any-return]
+
+
+def _unit(x: _Signal, y: _Signal) -> float:
+    """Of their covariances."""
+    if (unit := x.scale * y.scale) > _LARGEST_UNIT:
+        raise ValueError("The covariances overflow. Scale the series down, or use the correlations.")
+    return unit
 
 
 def _spread(signal: _Signal, name: str | None = None) -> float:
@@ -123,7 +132,7 @@ def acovf(
     check_parameters("acovf", _RULES, locals())
     signal = _prepare(x, "x", demean)
     scaled = _covariances(signal, signal, len(signal.values) if nlags is None else nlags + 1, adjusted)
-    values = scaled * signal.scale * signal.scale
+    values = scaled * _unit(signal, signal)
     if alpha is None:
         return values
     correlations = scaled / scaled[0] if scaled[0] else np.eye(1, len(scaled))[0]
@@ -213,7 +222,7 @@ def ccovf(
     """
     check_parameters("ccovf", _RULES, locals())
     first, second = _prepare(x, "x", demean), _prepare(y, "y", demean)
-    return _cross(first, second, nlags, adjusted, alpha, first.scale * second.scale)
+    return _cross(first, second, nlags, adjusted, alpha, _unit(first, second))
 
 
 @_with_shared_docs

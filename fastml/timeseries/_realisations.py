@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastml._parameters import NON_NEGATIVE, check_parameters
 from fastml._signals import read_signals
 from fastml._types import Data, Floats
 
@@ -15,7 +16,8 @@ def _read(realisations: Data) -> Floats:
 
 def _averaged(terms: Floats, lost: int) -> Floats:
     counts = np.count_nonzero(~np.isnan(terms), axis=0) - lost
-    return np.nansum(terms, axis=0) / np.where(counts > 0, counts, np.nan)  # type: ignore[no-any-return]
+    room = 2.0 ** len(terms).bit_length()  # which keeps the sum from overflowing, and rounds nothing
+    return np.nansum(terms / room, axis=0) / np.where(counts > 0, counts / room, np.nan)  # type: ignore[no-any-return]
 
 
 def mean_function(realisations: Data) -> Floats:
@@ -37,5 +39,10 @@ def variance_function(realisations: Data, ddof: int = 1) -> Floats:
     >>> variance_function([[1, 2, 6], [3, 2, 0]])
     array([ 2.,  0., 18.])
     """
+    check_parameters("variance_function", {"ddof": NON_NEGATIVE}, locals())
     runs = _read(realisations)
-    return _averaged((runs - _averaged(runs, 0)) ** 2, ddof)
+    with np.errstate(over="ignore"):
+        variances = _averaged((runs - _averaged(runs, 0)) ** 2, ddof)
+    if np.isinf(variances).any():
+        raise ValueError("The variances overflow. Scale the realisations down.")
+    return variances

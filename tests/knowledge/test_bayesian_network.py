@@ -175,3 +175,22 @@ def test_shared_gaps_make_no_edges_and_declared_categories_count():
     network = BayesianNetwork().fit(frame)
     assert network.edges_ == []
     assert network.query("kind")["b"] == pytest.approx(1 / 1002)
+
+
+@pytest.mark.parametrize("hold", [dict, pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("copies", [1, 40])
+def test_float32_values_are_as_they_were_written(hold, copies):
+    column = np.tile(np.float32([0.1, 0.1, 0.7, np.nan]), copies)
+    network = BayesianNetwork([], alpha=0).fit(hold({"dose": column}))
+    assert network.values_ == {"dose": [0.1, 0.7]}
+    for dose in 0.1, column[0], float(column[0]):
+        assert network.probability({"dose": dose}) == pytest.approx(2 / 3)
+    assert network.score({"dose": column.astype(float)}) == network.score({"dose": column})
+    with pytest.raises(ValueError, match="unknown value"):
+        network.probability({"dose": 0.1001})
+
+
+@pytest.mark.parametrize("hold", [lambda columns: pd.DataFrame(columns, dtype="Int64"), pl.DataFrame])
+def test_integers_with_gaps_stay_integers(hold):
+    values = BayesianNetwork([]).fit(hold({"key": [1, None, 2**60 + 1] * 30})).values_["key"]
+    assert list(map(repr, values)) == ["1", str(2**60 + 1)]

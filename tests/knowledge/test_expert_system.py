@@ -234,3 +234,8 @@ def test_bad_input_names_its_cause_and_changes_nothing(call, message):
 def test_several_values_in_a_fact_or_a_condition():
     system = ExpertSystem([{"if": [{"sign": "cough"}, {"sign": ("fever", "chill")}], "then": "flu"}])
     assert system.forward({"sign": ["cough", "chill"]}).certainty("flu") == 1
+
+
+def test_a_float32_fact_is_as_it_was_written():
+    system = ExpertSystem([{"if": [{"dose": 0.1}, ("dose", "<=", 0.1)], "then": "safe"}])
+    assert system.forward({"dose": np.float32(0.1)}).certainty("safe") == 1

@@ -123,7 +123,7 @@ def test_max_time():
         (lambda model: model.fit_matrices([[[1]]], [0], start=[0.5]), "sum to 0.5"),
         (lambda model: model.fit_transitions([0], [0], [1], [0]), "needs an end state"),
         (lambda model: model.fit_transitions([-1], [0], [1], [0], [True]), "states must be whole numbers"),
-        (lambda model: model.fit_transitions(["a"], [0], [1], [0], [True]), "states must be whole numbers"),
+        (lambda model: model.fit_transitions(["a"], [0], [1], [0], [True]), "states must be .* real numbers"),
         (lambda model: model.fit_transitions([0, 1], [0], [1], [0]), "one length"),
         (lambda model: model.fit_transitions([10**15], [0], [1], [0], [True]), "Number the states from 0"),
         (lambda model: SARSA().fit_transitions([0], [0], [1], [0]), "needs next_actions"),
