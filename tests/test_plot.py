@@ -117,3 +117,10 @@ def test_without_axes_it_makes_its_own():
 def test_errors_name_the_cause(draw, message):
     with pytest.raises(ValueError, match=message):
         draw()
+
+
+def test_a_wrong_y_is_named(ax):
+    with pytest.raises(ValueError, match="y must have one value for each of X's 60 rows"):
+        plot.svm_margins(SVC().fit(POINTS, LABELS), POINTS, LABELS[1:], ax=ax)
+    with pytest.raises(ValueError, match="y must hold real numbers"):
+        plot.forecast(ARIMA().fit(SERIES), None, ax=ax)

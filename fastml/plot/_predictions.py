@@ -8,6 +8,7 @@ from sklearn.base import is_regressor
 from sklearn.utils import check_array
 
 from fastml._parameters import check_parameters, number
+from fastml._signals import read_series
 from fastml._types import Data, Floats
 from fastml.plot._canvas import (
     AutoDateLocator,
@@ -24,10 +25,12 @@ _GRID = 300
 _LEVEL = {"level": number("a number between 0 and 1", lambda value: 0 < value < 1)}
 
 
-def _points(X: Data, features: int) -> Floats:
+def _points(X: Data, y: Data, features: int) -> Floats:
     points: Floats = check_array(np.reshape(X, (-1, 1)) if np.ndim(X) == 1 else X, dtype=np.float64)
     if points.shape[1] != features:
         raise ValueError(f"This picture needs a model of {features} feature(s), but X has {points.shape[1]}.")
+    if y is not None and np.shape(y) not in ((len(points),), (len(points), 1)):
+        raise ValueError(f"y must have one value for each of X's {len(points)} rows, but its shape is {np.shape(y)}.")
     return points
 
 
@@ -47,7 +50,7 @@ def svm_margins(model: Any, X: Data, y: Data = None, *, ax: Axes | None = None) 
     X and y are those that it was fitted on. More than two classes get their regions, and no margins.
     """
     machine = inner(model, "intercept_")
-    points = _points(X, 1 if is_regressor(model) else 2)
+    points = _points(X, y, 1 if is_regressor(model) else 2)
     if getattr(machine, "shape_fit_", points.shape)[0] != len(points) or (y is None and is_regressor(model)):
         raise ValueError("This picture needs the X and y that the model was fitted on.")
     names, ax = feature_names(X, points.shape[1]), axes(ax)
@@ -96,7 +99,7 @@ def process_band(model: Any, X: Data, y: Data = None, *, level: float = 0.95, ax
     """A Gaussian process's mean and interval, over the range of one feature, with the rows if y is given."""
     check_parameters("process_band", _LEVEL, locals())
     inner(model, "kernel_")
-    points = _points(X, 1)[:, 0]
+    points = _points(X, y, 1)[:, 0]
     means, deviations = model.predict(_like(X, (grid := _span(points))[:, None]), return_std=True)
     if means.ndim > 1:
         raise ValueError(f"This picture needs a model of one target, but it has {means.shape[1]}.")
@@ -113,8 +116,9 @@ def process_band(model: Any, X: Data, y: Data = None, *, level: float = 0.95, ax
 
 def forecast(model: Any, y: Data, steps: int = 12, *, level: float = 0.95, ax: Axes | None = None) -> Axes:
     """A series, and an ARIMA model's forecast of it with an interval."""
+    length = len(read_series(y, "y"))
     values, lower, upper = model.forecast(steps, y=y, return_interval=True, level=level)
-    past, future = np.split(np.arange(len(y) + steps), [len(y)])
+    past, future = np.split(np.arange(length + steps), [length])
     if hasattr(values, "iloc") and values.index.dtype == y.index.dtype:
         past, future = (
             each.index.to_timestamp() if hasattr(each.index, "to_timestamp") else each.index for each in (y, values)
