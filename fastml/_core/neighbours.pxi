@@ -24,6 +24,7 @@ cdef extern from "neighbours/neighbours.h" nogil:
         double radius
         fm_neighbourhood *within
         int64_t first_point
+        const double *radii
 
     fm_status fm_index_new(fm_context *, const fm_matrix *, const fm_matrix *transposed, fm_metric, fm_index **)
     void fm_index_free(fm_index *)
@@ -70,19 +71,23 @@ cdef class NeighbourIndex:
         cdef Matrix queries = as_matrix(X)
         distances, points = empty((queries.view.rows, count)), empty((queries.view.rows, count), int64)
         cdef fm_search search = fm_search(
-            count, <double *>address(distances), <int64_t *>address(points), 0, NULL, first_point
+            count, <double *>address(distances), <int64_t *>address(points), 0, NULL, first_point, NULL
         )
         if count:
             self.run(queries, &search, n_jobs)
         return distances, points
 
-    def within(self, X, double radius, int64_t first_point, n_jobs):
-        """Distances and points for one query after another, and how many each has."""
+    def within(self, X, radius, int64_t first_point, n_jobs):
+        """Distances and points for one query after another, and how many each has. The radius may be an array."""
         cdef Matrix queries = as_matrix(X)
         cdef int64_t rows = queries.view.rows, i, k, at = 0
         cdef int64_t[::1] counts = empty(rows, int64), points
         cdef double[::1] distances
-        cdef fm_search search = fm_search(0, NULL, NULL, radius, NULL, first_point)
+        cdef fm_search search = fm_search(0, NULL, NULL, 0, NULL, first_point, NULL)
+        if getattr(radius, "ndim", 0):
+            search.radii = vector_of(radius, rows)
+        else:
+            search.radius = radius
         search.within = <fm_neighbourhood *>calloc(rows + 1, sizeof(fm_neighbourhood))
         if not search.within:
             raise MemoryError()

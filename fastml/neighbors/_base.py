@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from fastml._base import Estimator, as_configured_csr, check_features, float_type, sharing_docs
+from fastml._base import Estimator, as_configured_csr, check_features, float_type, sharing_docs, warn_caller
 from fastml._covariance import is_named
 from fastml._memory import require_memory
 from fastml._parameters import (
@@ -82,6 +82,11 @@ class Neighbours(Estimator[Search]):
     def _read(self, X: Data, reset: bool = False) -> Matrix:
         if self.metric == "nan_euclidean":
             return validate_data(self, X, reset=reset, ensure_all_finite="allow-nan")  # type: ignore[no-any-return]
+        if self.metric == "precomputed" and getattr(X, "format", None) in ("bsr", "dia", "dok"):
+            raise TypeError(
+                f"The {X.format!r} format is not supported due to its handling of explicit zeros, which are distances "
+                "here. Build the graph as 'csr', 'csc', 'coo' or 'lil'."
+            )
         return check_features(self, X, reset=reset)
 
     def _keep_points(self, X: Data) -> None:
@@ -89,18 +94,19 @@ class Neighbours(Estimator[Search]):
         given = self._read(X._fit_X if isinstance(X, Neighbours) else X, reset=True)
         metric, options = self.metric, dict(self.metric_params or {})
         if is_named(metric, "minkowski") or is_named(metric, "p"):
-            metric, options = (
-                "minkowski",
-                {"p": self.p or 2} | {name: value for name, value in options.items() if value is not None},
-            )
+            named = {name: value for name, value in options.items() if value is not None}
+            metric, options = "minkowski", {"p": self.p or 2} | named
+            if self.p and self.p != options["p"]:
+                warn_caller(f"metric_params has p={options['p']}, so p={self.p} is ignored. Set p=None.", SyntaxWarning)
             if options.keys() == {"p"} and options["p"] in _NAMED_POWERS:
                 metric = _NAMED_POWERS[options.pop("p")]
-        if not is_named(metric, "nan_euclidean"):
-            check_finite(given)
         if is_named(metric, "precomputed"):
             check_distances(given)
-        if is_named(metric, "precomputed") and given.shape[0] != given.shape[1]:
-            raise ValueError(f"Precomputed matrix must be square. Input is a {given.shape[0]}x{given.shape[1]} matrix.")
+            rows, columns = given.shape
+            if rows != columns:
+                raise ValueError(f"Precomputed matrix must be square. Input is a {rows}x{columns} matrix.")
+        elif not is_named(metric, "nan_euclidean"):
+            check_finite(given)
         points: Any = with_rows_together(given)
         if isinstance(points, np.ndarray):
             points = np.array(

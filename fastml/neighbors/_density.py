@@ -153,9 +153,8 @@ class KernelDensity(TakesSparse, Estimator[_Summers]):
             terms = _COMPACT[kernel](distances / bandwidth) * self._shares[points]
             with np.errstate(divide="ignore"):
                 return np.log(np.bincount(np.arange(len(X)).repeat(counts), terms, len(X)))
-        metric, options = (
-            ("minkowski", {"p": 2}) if metric in ("euclidean", "l2") else (metric, options)
-        )  # from differences
+        if metric in ("euclidean", "l2"):
+            metric, options = "minkowski", {"p": 2}  # which is from differences, and so keeps its digits
         logs = _ENDLESS[kernel](pairwise_distances(X, self._points, metric=metric, **options) / bandwidth)
         return special.logsumexp(logs + np.log(self._shares), axis=1)
 

@@ -1,7 +1,8 @@
 """LocalOutlierFactor."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,17 +20,20 @@ from fastml.neighbors._base import Neighbours, with_shared_docs
 _LEAST_REACH = 1e-10
 _SPOILT_FACTOR = 1e7
 
+Method = TypeVar("Method", bound=Callable[..., Any])
 
-def _when_novelty_is(wanted: bool) -> Any:
-    def check(model: "LocalOutlierFactor") -> bool:
-        if model.novelty != wanted:
-            raise AttributeError(
-                f"This is not available when novelty={model.novelty}. With novelty=True it judges new rows, and with "
-                "False its own, by fit_predict."
-            )
-        return True
 
-    return available_if(check)
+def _check_novelty(name: str, wanted: bool, model: "LocalOutlierFactor") -> bool:
+    if model.novelty != wanted:
+        raise AttributeError(
+            f"{name} is not available when novelty={model.novelty}. With novelty=True it judges new rows, and with "
+            "False its own, by fit_predict."
+        )
+    return True
+
+
+def _when_novelty_is(wanted: bool) -> Callable[[Method], Method]:
+    return lambda method: available_if(partial(_check_novelty, method.__name__, wanted))(method)
 
 
 @with_shared_docs
@@ -99,7 +103,8 @@ class LocalOutlierFactor(OutlierMixin, Neighbours):
         self._keep_points(*data)
         if self.n_neighbors > self.n_samples_fit_:
             warn_caller(
-                f"n_neighbors ({self.n_neighbors}) is greater than the total number of samples, so it uses them all."
+                f"n_neighbors ({self.n_neighbors}) is greater than the total number of samples, so n_neighbors will "
+                "be set to (n_samples - 1)."
             )
         self.n_neighbors_ = max(1, min(self.n_neighbors, self.n_samples_fit_ - 1))
         distances, points = self._nearest(None, self.n_neighbors_)
@@ -113,23 +118,23 @@ class LocalOutlierFactor(OutlierMixin, Neighbours):
                 "Duplicate values are leading to incorrect results. Increase the number of neighbors, or drop them."
             )
 
-    @_when_novelty_is(False)  # type: ignore[untyped-decorator]
-    def fit_predict(self, X: Data, y: Data = None) -> Indices:
+    @_when_novelty_is(False)
+    def fit_predict(self, X: Data, y: Data = None) -> Indices:  # type: ignore[override]
         """Fit, and return -1 for each outlier and 1 for each other row."""
         return np.where(self.fit(X).negative_outlier_factor_ < self.offset_, -1, 1)
 
-    @_when_novelty_is(True)  # type: ignore[untyped-decorator]
+    @_when_novelty_is(True)
     def score_samples(self, X: Data) -> NDArray[Any]:
         """Minus each new row's factor."""
         distances, points = self._nearest(X, vars(self).get("n_neighbors_"))
         return self._scores(self._density(distances, points), points, X if hasattr(X, "dtype") else self._fit_X)
 
-    @_when_novelty_is(True)  # type: ignore[untyped-decorator]
+    @_when_novelty_is(True)
     def decision_function(self, X: Data) -> NDArray[Any]:
         """`score_samples` less `offset_`, which is negative for an outlier."""
         return self.score_samples(X) - self.offset_  # type: ignore[no-any-return]
 
-    @_when_novelty_is(True)  # type: ignore[untyped-decorator]
+    @_when_novelty_is(True)
     def predict(self, X: Data = None) -> Indices:
         """-1 for each new row that is an outlier, and 1 for each other."""
         return np.where(self.decision_function(X) < 0, -1, 1)

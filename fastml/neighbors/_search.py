@@ -29,6 +29,8 @@ _QUERIES_FOR_EACH_THREAD = 250
 # With more features, or fewer points, the core is quicker than the tree.
 _TREE_FEATURES, _TREE_POINTS = 2, 5000
 
+Radius = float | Floats  # for all the queries, or for each
+
 
 class Found(NamedTuple):
     """For one query after another."""
@@ -44,19 +46,23 @@ class Search:
     def nearest(self, X: Matrix | None, count: int, n_jobs: int | None) -> tuple[Floats, Indices]:
         raise NotImplementedError
 
-    def within(self, X: Matrix | None, radius: float, n_jobs: int | None) -> Found:
+    def within(self, X: Matrix | None, radius: Radius, n_jobs: int | None) -> Found:
         raise NotImplementedError
 
 
 def _of_unit_length(X: Any) -> Any:
+    """Each row is first divided by its largest value, so that its squares neither overflow nor underflow."""
     check_finite(X)
     if isinstance(X, np.ndarray):
         X = X / np.maximum(abs(X.astype(np.float64)).max(axis=1, keepdims=True), np.finfo(np.float64).tiny)
         return X / np.maximum(np.linalg.norm(X, axis=1, keepdims=True), 1)
     X = sp.csr_array(X, dtype=np.float64, copy=True)
     X.sum_duplicates()
-    lengths = np.sqrt(X.power(2).sum(axis=1))
-    X.data /= np.where(lengths > 0, lengths, 1).repeat(np.diff(X.indptr))
+    X.eliminate_zeros()
+    counts = np.diff(X.indptr)
+    starts, counts = X.indptr[:-1][counts > 0], counts[counts > 0]
+    X.data /= np.maximum.reduceat(abs(X.data), starts).repeat(counts)
+    X.data /= np.sqrt(np.add.reduceat(X.data**2, starts)).repeat(counts)
     return X
 
 
@@ -84,7 +90,7 @@ class CoreSearch(Search):
         distances, points = self._prepared[1].nearest(queries, count, first_point, n_jobs)
         return distances**2 if self._squares else distances, points
 
-    def within(self, X: Matrix | None, radius: float, n_jobs: int | None) -> Found:
+    def within(self, X: Matrix | None, radius: Radius, n_jobs: int | None) -> Found:
         queries, first_point = self._queries(X)
         distances, points, counts = self._prepared[1].within(
             queries, radius**0.5 if self._squares else radius, first_point, n_jobs
@@ -92,9 +98,8 @@ class CoreSearch(Search):
         return Found(distances**2 if self._squares else distances, points, counts)
 
 
-class TreeSearch(Search):
-    def __init__(self, points: Matrix, power: float) -> None:
-        self._points, self._power = points, power
+class TreeSearch(CoreSearch):
+    """The core serves only for a radius for each query."""
 
     @staticmethod
     def _grown(points: Matrix) -> "KDTree[Any]":
@@ -124,7 +129,9 @@ class TreeSearch(Search):
         order = tree.indices.argsort()
         return distances[others].reshape(-1, count)[order], points[others].reshape(-1, count)[order]
 
-    def within(self, X: Matrix | None, radius: float, n_jobs: int | None) -> Found:
+    def within(self, X: Matrix | None, radius: Radius, n_jobs: int | None) -> Found:
+        if isinstance(radius, np.ndarray):
+            return super().within(X, radius, n_jobs)
         queries = self._tree if X is None else self._grown(X)
         pairs: Any = queries.sparse_distance_matrix(self._tree, radius, self._power, output_type="ndarray")
         pairs = pairs[pairs["i"] != pairs["j"]] if X is None else pairs
@@ -144,40 +151,54 @@ class BlockSearch(Search):
     def __init__(self, points: Matrix, measure: Callable[[Matrix], Any] | None) -> None:
         self._points, self._measure, self._selector = points, measure, native.NeighbourIndex()
 
-    def _blocks(self, X: Matrix | None) -> Iterator[tuple[Any, int]]:
+    def _blocks(self, X: Matrix | None) -> Iterator[tuple[Any, slice]]:
+        """Distances, and the queries that they are from."""
         queries = self._points if X is None else X
         if self._measure is None:
             check_distances(queries)
-            yield queries, 0 if X is None else -1
+            yield queries, slice(0, queries.shape[0])
             return
         for rows in runs_of(queries.shape[0], _BLOCK_DISTANCES / self._points.shape[0]):
-            yield self._measure(queries[rows]), rows.start if X is None else -1
+            yield self._measure(queries[rows]), rows
 
     def nearest(self, X: Matrix | None, count: int, n_jobs: int | None) -> tuple[Floats, Indices]:
-        found = [self._selector.nearest(block, count, first, n_jobs) for block, first in self._blocks(X)]
+        found = [
+            self._selector.nearest(block, count, rows.start if X is None else -1, n_jobs)
+            for block, rows in self._blocks(X)
+        ]
         distances, points = map(np.concatenate, zip(*found, strict=True))
         if points.min() < 0:
             raise ValueError(f"{count} neighbors per samples are required, but some have distances to fewer points.")
         return distances, points
 
-    def within(self, X: Matrix | None, radius: float, n_jobs: int | None) -> Found:
-        found = [self._selector.within(block, radius, first, n_jobs) for block, first in self._blocks(X)]
+    def within(self, X: Matrix | None, radius: Radius, n_jobs: int | None) -> Found:
+        found = [
+            self._selector.within(
+                block,
+                radius[rows] if isinstance(radius, np.ndarray) else radius,
+                rows.start if X is None else -1,
+                n_jobs,
+            )
+            for block, rows in self._blocks(X)
+        ]
         return Found(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _by_distance_metric(metric: Any, points: Matrix, queries: Matrix) -> Any:
+    check_finite(queries)
+    return metric.pairwise(queries, points)
 
 
 def open_search(points: Matrix, metric: Any, options: dict[str, Any], algorithm: str, n_jobs: int | None) -> Search:
     if metric == "precomputed":
         return BlockSearch(points, None)
     if hasattr(metric, "pairwise"):  # one of scikit-learn's DistanceMetric objects
-        return BlockSearch(points, lambda queries: metric.pairwise(queries, points))
-    name, (rows, features), is_dense = (
-        metric if isinstance(metric, str) else "",
-        points.shape,
-        isinstance(points, np.ndarray),
-    )
+        return BlockSearch(points, partial(_by_distance_metric, metric, points))
+    name = metric if isinstance(metric, str) else ""
+    (rows, features), is_dense = points.shape, isinstance(points, np.ndarray)
     power = options["p"] if name == "minkowski" and options.keys() == {"p"} else 0 if options else _POWERS.get(name, 0)
     if is_dense and power >= 1 and algorithm != "brute" and features <= _TREE_FEATURES and rows >= _TREE_POINTS:
-        return TreeSearch(points, power)
+        return TreeSearch(points, power, name, n_jobs)
     power = 2 if name in ("cosine", "sqeuclidean") and not options else power
     if power == 2 or (power >= 1 and is_dense):
         return CoreSearch(points, power, name, n_jobs)

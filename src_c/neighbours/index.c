@@ -2,6 +2,9 @@
 
 enum { SAMPLED_ROWS = 15, PACKING_WORK = 60 };
 
+/* Of the spread. Below it, the outliers' scale would let the other rows' keys underflow. */
+#define LEAST_INNER_SHARE 1e-10
+
 double fm_prepare_row(const fm_index *index, const double *values, float *out) {
     double size = fm_compute()->convert_doubles(values, index->centre, index->scale, index->points.columns, out) / 2;
     if (!fm_is_manhattan(index)) return size;
@@ -13,7 +16,7 @@ double fm_prepare_row(const fm_index *index, const double *values, float *out) {
 /* The centre is the median of a few rows, which outliers do not move, and the scale is from their spread. */
 fm_status fm_choose_frame(fm_index *index) {
     int64_t features = index->points.columns, count = fm_min(SAMPLED_ROWS, index->points.rows);
-    double *sample = FM_TAKE(&index->arena, double, count *features), spread = 0, size = 0;
+    double *sample = FM_TAKE(&index->arena, double, count *features), spread = 0, inner_spread = 0, size = 0;
     index->centre = FM_TAKE(&index->arena, double, features), index->doubt = (double)(features + 8) * 2 * FLT_EPSILON;
     if (index->arena.failed) return FM_NO_MEMORY;
     for (int64_t i = 0; i < count; i++)
@@ -29,8 +32,10 @@ fm_status fm_choose_frame(fm_index *index) {
             sorted[i] = rising;
         }
         index->centre[j] = sorted[count / 2], spread = fm_larger(spread, sorted[count - 1] / 2 - *sorted / 2);
+        inner_spread = fm_larger(inner_spread, sorted[count - 1 - count / 4] / 2 - sorted[count / 4] / 2);
         size = fm_larger(size, fabs(*sorted));
     }
+    if (inner_spread > 0 && inner_spread < LEAST_INNER_SHARE * spread) spread = inner_spread;
     if (!index->metric.is_cosine && spread + size > 0)
         index->scale = ldexp(1, (int)fm_clamp(-ilogb(spread > 0 ? spread : size), -1000, 1000));
     return FM_OK;

@@ -36,12 +36,12 @@ typedef struct {
     int64_t *points;
     double radius;
     fm_neighbourhood *within;
-    int64_t
-        first_point; /* unless negative, the queries are the points from this one on, and none is its own neighbour */
+    int64_t first_point; /* unless negative, the queries are the points from here on, and none is its own neighbour */
+    const double *radii; /* one for each query in place of `radius`, or NULL */
 } fm_search;
 
 /* The queries are sparse if the points are. With no index, they are rows of distances, and sparse ones list all the
- * points that may be neighbours. */
+ * points that may be neighbours. A neighbour that is too far off to measure is an overflow. */
 fm_status fm_find_neighbours(fm_context *context, const fm_index *index, const fm_matrix *queries,
                              const fm_search *search);
 

@@ -34,7 +34,8 @@ static void select_least(uint64_t *entries, int64_t count, int64_t wanted, uint6
         int64_t lows = 0, highs = 0;
         for (int64_t i = 0; i < count; i++) {
             uint64_t entry = entries[lows] = spare[highs] = entries[i];
-            lows += entry<pivot, highs += entry> pivot;
+            lows += entry < pivot;
+            highs += entry > pivot;
         }
         entries[lows] = pivot, memcpy(entries + lows + 1, spare, (size_t)highs * sizeof *spare);
         if (lows == wanted) return;

@@ -58,6 +58,12 @@ static void find_limit(const fm_index *index, const double *bounds, double size,
     fm_empty(collector);
 }
 
+static fm_status why_not_finite(const sparse_row *row) {
+    for (int64_t k = 0; k < row->length; k++)
+        if (!isfinite(row->values[k])) return FM_NOT_FINITE;
+    return FM_OVERFLOW;
+}
+
 fm_status fm_search_postings(fm_query_block block) {
     const fm_index *index = block.index;
     int64_t points = index->points.rows;
@@ -69,7 +75,7 @@ fm_status fm_search_postings(fm_query_block block) {
         fm_collector *collector = &block.collectors[i];
         read_row(block.queries, i, &query);
         double size = bound_keys(index, &query, &posting, bounds), offset = size * (1 - index->doubt);
-        if (!isfinite(size)) return FM_NOT_FINITE;
+        if (!isfinite(size)) return why_not_finite(&query);
         if (collector->is_counted) find_limit(index, bounds, size, collector);
         for (int64_t point = 0; point < points; point++) {
             if (bounds[point] + offset > collector->limit) continue;

@@ -80,20 +80,28 @@ typedef struct {
     fm_arena *scratch;
 } searching;
 
-static void report(const searching *job, int64_t query, fm_neighbourhood found) {
+static double radius_of(const fm_search *search, int64_t query) {
+    return search->radii ? search->radii[query] : search->radius;
+}
+
+/* Returns whether all its distances are finite. */
+static bool report(const searching *job, int64_t query, fm_neighbourhood found) {
     const fm_search *search = job->search;
     for (int64_t left = search->count; left > 0; left--) {
         search->distances[query * search->count + left - 1] = distance_of(job->index, found.items->distance);
         search->points[query * search->count + left - 1] = found.items->point == INT64_MAX ? -1 : found.items->point;
         sink(found.items, left - 1, found.items[left - 1]);
     }
-    if (search->count) return;
+    if (search->count) return search->distances[(query + 1) * search->count - 1] < INFINITY;
     int64_t kept = 0;
+    double radius = radius_of(search, query), farthest = 0;
     for (int64_t k = 0; k < found.count; k++) {
         found.items[kept] = (fm_neighbour){distance_of(job->index, found.items[k].distance), found.items[k].point};
-        kept += found.items[kept].distance <= search->radius;
+        farthest = fm_larger(farthest, found.items[kept].distance);
+        kept += found.items[kept].distance <= radius;
     }
     found.count = kept, search->within[query] = found;
+    return farthest < INFINITY;
 }
 
 static fm_status search_block(void *state, int64_t task, int worker) {
@@ -108,7 +116,7 @@ static fm_status search_block(void *state, int64_t task, int worker) {
     if (arena->failed) return FM_NO_MEMORY;
     for (int64_t i = 0; i < rows.rows; i++)
         block.collectors[i] = (fm_collector){{wanted ? heaps + i * wanted : NULL, wanted, wanted},
-                                             wanted ? INFINITY : key_of(job->index, search->radius),
+                                             wanted ? INFINITY : key_of(job->index, radius_of(search, first + i)),
                                              search->first_point < 0 ? -1 : search->first_point + first + i,
                                              .is_counted = wanted};
     for (int64_t i = 0; i < rows.rows; i++) fm_empty(&block.collectors[i]);
@@ -116,7 +124,7 @@ static fm_status search_block(void *state, int64_t task, int worker) {
                         : job->index->panels ? fm_search_panels
                                              : fm_search_postings)(block);
     for (int64_t i = 0; i < rows.rows; i++) {
-        report(job, first + i, block.collectors[i].found);
+        if (!report(job, first + i, block.collectors[i].found) && job->index && status == FM_OK) status = FM_OVERFLOW;
         if (block.collectors[i].failed) status = FM_NO_MEMORY;
     }
     return status;

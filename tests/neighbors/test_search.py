@@ -162,3 +162,42 @@ def test_ctrl_c():
     model = NearestNeighbors().fit(labelled(300_000, 30)[0])
     with interrupted():
         model.kneighbors()
+
+
+@pytest.mark.parametrize(
+    ("metric", "shape"),
+    [("euclidean", (5000, 2)), ("sqeuclidean", (90, 3)), ("cosine", (90, 3)), ("canberra", (90, 3))],
+)
+def test_a_radius_for_each_row(metric, shape, monkeypatch):
+    monkeypatch.setattr("fastml.neighbors._search._BLOCK_DISTANCES", 300)
+    X, radii = np.random.default_rng(0).random(shape), np.linspace(0, 0.8, 7) + 1e-9
+    model = NearestNeighbors(metric=metric).fit(X)
+    assert_array_equal(model.radius_neighbors_graph(X[:7], radii).toarray(), cdist(X[:7], X, metric) <= radii[:, None])
+    for bad in (radii[1:], -radii, radii * np.nan, "far"):
+        with pytest.raises(ValueError, match="one for each of 7 rows"):
+            model.radius_neighbors(X[:7], bad)
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+def test_huge_rows_are_measured_or_refused(form):
+    X = np.array([[0.0, 0], [1, 0], [1, 2], [0, 3]])
+    model = NearestNeighbors(n_neighbors=1).fit(form(X))
+    for ask in (model.kneighbors, lambda rows: model.radius_neighbors(rows, np.inf)):
+        with pytest.raises(ValueError, match="overflowed"):
+            ask(form(X * 1e300))
+    model = NearestNeighbors(n_neighbors=1, metric="cosine").fit(form(X * 1e-300))
+    assert model.kneighbors(form(X[1:] * 1e300))[1].ravel().tolist() == [1, 2, 3]
+    assert model.kneighbors(form(X[:1]))[0] == 1
+
+
+@pytest.mark.parametrize("form", [sp.bsr_array, sp.dia_array, sp.dok_array])
+def test_graphs_that_add_or_drop_zeros_are_refused(form):
+    with pytest.raises(TypeError, match="explicit zeros"):
+        NearestNeighbors(metric="precomputed").fit(form(1 - np.eye(4)))
+
+
+@pytest.mark.parametrize("outlier", [1e37, 1e200])
+def test_an_outlier_does_not_set_the_scale(outlier):
+    X = np.random.default_rng(0).random((100, 3))
+    X[0, 0] = outlier
+    assert_exact(NearestNeighbors().fit(X), X[1:], cdist(X[1:], X), 3)
