@@ -23,7 +23,7 @@ cdef extern from "cluster/cluster.h" nogil:
     fm_status fm_cloud_new(fm_context *, const fm_matrix *, const double *, int64_t, bint is_reused, fm_cloud **)
     void fm_cloud_free(fm_cloud *)
     fm_status fm_label_rows(fm_context *, fm_cloud *, const double *, int64_t, int32_t *labels, double *squares)
-    fm_status fm_seed_centres(fm_context *, fm_cloud *, uint64_t seed, int64_t count, int64_t *rows)
+    fm_status fm_seed_by_trials(fm_context *, fm_cloud *, uint64_t seed, int64_t count, int64_t trials, int64_t *rows)
     fm_status fm_run_lloyd(fm_context *, fm_cloud *, fm_lloyd *)
     fm_status fm_link_rows(fm_context *, const fm_matrix *, fm_separation, fm_linkage, fm_merge *)
 
@@ -35,15 +35,16 @@ cdef class Cloud:
     cdef Matrix rows
     cdef Job job
     cdef object weights
-    cdef int64_t count
+    cdef int64_t count, trials
 
-    def __cinit__(self, Job job not None, X, int64_t count, weights=None):
-        self.job, self.rows, self.count, self.weights = job, as_matrix(X), count, weights
-        if not (0 < count <= INT32_MAX - 64 and self.rows.view.rows > 0):
-            raise ValueError(f"There must be rows, and from 1 to {INT32_MAX - 64} centres.")
+    def __cinit__(self, Job job not None, X, int64_t count, weights=None, int64_t trials=0):
+        self.job, self.rows, self.count, self.weights, self.trials = job, as_matrix(X), count, weights, trials
+        cdef int64_t most = max(count, trials)
+        if not (count > 0 and trials >= 0 and most <= INT32_MAX - 64 and self.rows.view.rows > 0):
+            raise ValueError(f"There must be rows, and from 1 to {INT32_MAX - 64} centres and trials.")
         cdef const double *given = vector_of(weights, self.rows.view.rows)
         with nogil:
-            status = fm_cloud_new(job.open(), &self.rows.view, given, count, given != NULL, &self.cloud)
+            status = fm_cloud_new(job.open(), &self.rows.view, given, most, given != NULL, &self.cloud)
         job.close(status)
 
     def __dealloc__(self):
@@ -64,7 +65,7 @@ cdef class Cloud:
         rows = empty(self.count, int64)
         cdef int64_t *out = <int64_t *>address(rows)
         with nogil:
-            status = fm_seed_centres(self.job.open(), self.cloud, seed, self.count, out)
+            status = fm_seed_by_trials(self.job.open(), self.cloud, seed, self.count, self.trials, out)
         self.job.close(status)
         return rows
 

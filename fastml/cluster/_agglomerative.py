@@ -64,7 +64,8 @@ class AgglomerativeClustering(ClusterMixin, Estimator[None]):
     ----------
     n_clusters : int or None, default=2
     metric : str or callable, default="euclidean"
-        Any that SciPy's `pdist` names, "manhattan", "l1", "l2", "precomputed", or a function from X to that matrix.
+        Any that SciPy's `pdist` names, "manhattan", "l1", "l2", "haversine", "precomputed", or a function from X to
+        the matrix of distances.
     connectivity : matrix or callable, optional
         Only clusters that it joins may merge.
     linkage : {"ward", "complete", "average", "single"}, default="ward"
@@ -138,9 +139,14 @@ class AgglomerativeClustering(ClusterMixin, Estimator[None]):
         if metric in ("euclidean", "cityblock"):
             return X, Separation.EUCLIDEAN if metric == "euclidean" else Separation.MANHATTAN
         if metric == "cosine":
-            if not (lengths := np.linalg.norm(X.astype(np.float64), axis=1, keepdims=True)).all():
+            if not (largest := abs(X.astype(np.float64)).max(axis=1, keepdims=True)).all():
                 raise ValueError("Cosine affinity cannot be used when X contains zero vectors")
-            return X / lengths, Separation.HALF_SQUARED
+            X = X / largest  # whose squares neither overflow nor underflow
+            return X / np.linalg.norm(X, axis=1, keepdims=True), Separation.HALF_SQUARED
+        if metric == "haversine":
+            from sklearn.metrics.pairwise import haversine_distances  # slow to import
+
+            metric = haversine_distances
         require_memory(16 * len(X) ** 2, "The distances", "Use fewer rows, or Ward's linkage.")
         distances = (
             np.asarray(metric(X))
@@ -162,11 +168,10 @@ class AgglomerativeClustering(ClusterMixin, Estimator[None]):
                 require_memory(8 * len(X) ** 2, f"{self.linkage.title()} linkage", "Use Ward's or single linkage.")
             return native.link_rows(job, measured, separation, _LINKAGES.index(self.linkage)), 1
         graph = self.connectivity(X) if callable(self.connectivity) else self.connectivity
-        measure = partial(_measure, *self._as_measured(X.astype(np.float64), metric))
+        X = X.astype(np.float64, copy=False)
+        measure = partial(_measure, *self._as_measured(X, metric))
         firsts, seconds, components = edges_of(graph, len(X), measure)
-        return link_connected(
-            X.astype(np.float64), firsts, seconds, measure(firsts, seconds, True), self.linkage
-        ), components
+        return link_connected(X, firsts, seconds, measure(firsts, seconds, True), self.linkage), components
 
     def _fit(self, job: native.Job, *data: Any) -> None:
         X, metric = check_features(self, data[0], reset=True), _SCIPYS_NAMES.get(self.metric, self.metric)

@@ -25,7 +25,10 @@ def edges_of(connectivity: Any, rows: int, measure: Measure) -> tuple[Indices, I
     count, labels = connected_components(graph, directed=False)
     pairs = [np.array(sp.triu(graph + graph.T, 1).nonzero())]
     if count > 1:
-        warn_caller(f"the number of connected components of the connectivity matrix is {count} > 1. Completing it.")
+        warn_caller(
+            f"the number of connected components of the connectivity matrix is {count} > 1. Completing it to avoid "
+            "stopping the tree early: each two are joined at their nearest rows."
+        )
     for first, second in combinations([np.flatnonzero(labels == label) for label in range(count)], 2):
         i, j = divmod(measure(first, second, False).argmin(), len(second))
         pairs.append(np.array([[first[i]], [second[j]]]))
@@ -52,10 +55,8 @@ def link_connected(X: Floats, firsts: Indices, seconds: Indices, lengths: Floats
         sizes[new], share, joined = total, float(sizes[b] / total), near[a] | near[b]
         del joined[a], joined[b]
         if linkage == "ward":
-            centroids[new], others = (
-                centroids[a] + share * (centroids[b] - centroids[a]),
-                np.array(list(joined), np.intp),
-            )
+            centroids[new] = centroids[a] + share * (centroids[b] - centroids[a])
+            others = np.array(list(joined), np.intp)
             costs = ((centroids[others] - centroids[new]) ** 2).sum(axis=1) / (1 / sizes[others] + 1 / total)
             joined = dict(zip(joined, np.sqrt(2 * costs).tolist(), strict=True))
         for other in near[a].keys() & near[b].keys() if linkage != "ward" else ():

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils import Tags, check_array, check_random_state
 
-from fastml._base import Estimator, TakesSparse, check_features, draw_seed, float_type, warn_of_shortfall
+from fastml._base import Estimator, TakesSparse, check_features, draw_seed, float_type, warn_caller, warn_of_shortfall
 from fastml._core import native
 from fastml._moments import group_moments
 from fastml._parameters import (
@@ -17,6 +17,7 @@ from fastml._parameters import (
     BOOLEAN,
     CALLABLE,
     NON_NEGATIVE,
+    NONE,
     RANDOM_STATE,
     RUN_RULES,
     Rule,
@@ -24,7 +25,7 @@ from fastml._parameters import (
     one_of,
 )
 from fastml._predictors import Terms
-from fastml._samples import all_finite, densified
+from fastml._samples import check_finite, densified
 from fastml._types import Data, Floats, Indices, Matrix, Seed
 from fastml._weights import check_sample_weight
 
@@ -35,6 +36,15 @@ _FAR_OFF = 1e4  # a squared mean, in variances
 def _check_count(rows: int, clusters: int) -> None:
     if rows < clusters:
         raise ValueError(f"n_samples={rows} should be >= n_clusters={clusters}.")
+
+
+def _check_start(centres: NDArray[Any], shape: tuple[int, int]) -> None:
+    if centres.shape != shape:
+        raise ValueError(
+            f"The shape of the initial centers {centres.shape} does not match the number of "
+            f"{'features of the data' if centres.shape[:1] == shape[:1] else 'clusters'}. It must be {shape}."
+        )
+    check_finite(centres.astype(np.float64), "init")
 
 
 def _near_zero(job: native.Job, X: Any) -> tuple[Any, Floats]:
@@ -53,22 +63,24 @@ def kmeans_plusplus(
     sample_weight: Data = None,
     x_squared_norms: Any = None,
     random_state: Seed = None,
+    n_local_trials: int | None = None,
     n_jobs: int | None = None,
 ) -> tuple[NDArray[Any], Indices]:
     """Choose rows that lie far apart, as centres to start from. Returns them and their numbers.
 
-    `x_squared_norms` is a hint, which changes nothing.
+    Each is the best of `n_local_trials` that are drawn: by default 2 + log(n_clusters), and with 1 it is plain
+    k-means++. `x_squared_norms` is a hint, which changes nothing.
 
     Examples
     --------
     >>> sorted(kmeans_plusplus([[0], [0], [9], [9]], 2)[0].tolist())
     [[0.0], [9.0]]
     """
-    check_parameters("kmeans_plusplus", KMeans._rules, locals())
+    check_parameters("kmeans_plusplus", {**KMeans._rules, "n_local_trials": NONE | AT_LEAST_ONE}, locals())
     X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32])
     _check_count(X.shape[0], n_clusters)
-    job = native.Job(n_jobs)
-    cloud = native.Cloud(job, _near_zero(job, X)[0], n_clusters, check_sample_weight(sample_weight, X.shape[0]))
+    job, weights = native.Job(n_jobs), check_sample_weight(sample_weight, X.shape[0])
+    cloud = native.Cloud(job, _near_zero(job, X)[0], n_clusters, weights, n_local_trials or 0)
     rows = cloud.seed(draw_seed(random_state))
     return densified(X[rows]), rows
 
@@ -168,11 +180,15 @@ class KMeans(TakesSparse, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
                 for start in range(1 if isinstance(self.n_init, str) else self.n_init)
             )
         if not (isinstance(init, str) or callable(init)):
+            if self.n_init not in ("auto", 1):
+                warn_caller(
+                    f"Explicit initial center position passed: performing only one init, and not {self.n_init}. Leave "
+                    "n_init out.",
+                    RuntimeWarning,
+                )
             return [init]
-        random, starts = (
-            check_random_state(self.random_state),
-            range(_RANDOM_STARTS if isinstance(self.n_init, str) else self.n_init),
-        )
+        random = check_random_state(self.random_state)
+        starts = range(_RANDOM_STARTS if isinstance(self.n_init, str) else self.n_init)
         if callable(init):
             return (init(X, count, random_state=random) for _ in starts)
         repeats = np.count_nonzero(weights) < count
@@ -187,8 +203,7 @@ class KMeans(TakesSparse, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
         uneven = None if data[1] is None else weights
         tolerance = self.tol and self.tol * group_moments(job, shifted, uneven).variances.mean()
         for start in map(np.asarray, self._starts(cloud, X, weights)):
-            if start.shape != shape or not all_finite(start.astype(np.float64)):
-                raise ValueError(f"The initial centers must be finite, and of shape {shape}. Got shape {start.shape}.")
+            _check_start(start, shape)
             centres, labels, squares, steps, is_settled = cloud.settle(start - origin, self.max_iter, tolerance)
             inertia = float(np.einsum("i,i", squares, weights))
             if best is None or inertia < best[0] * (1 - 1e-12):

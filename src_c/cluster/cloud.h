@@ -5,7 +5,7 @@
 #include "glm/glm.h"
 #include "neighbours/neighbours.h"
 
-enum { FM_MOST_TRIALS = 16 }; /* for one seed */
+enum { FM_MOST_TRIALS = 16 }; /* for one seed, unless more are asked for */
 
 struct fm_cloud {
     fm_arena arena;

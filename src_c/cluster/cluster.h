@@ -17,6 +17,10 @@ fm_status fm_label_rows(fm_context *context, fm_cloud *cloud, const double *cent
 /* Greedy k-means++: each is the best of a few rows that are drawn by their squared distances from those before. */
 fm_status fm_seed_centres(fm_context *context, fm_cloud *cloud, uint64_t seed, int64_t count, int64_t *rows);
 
+/* The same, with the best of `trials` rows, which may be as many as the cloud's most centres. 0 is the usual few. */
+fm_status fm_seed_by_trials(fm_context *context, fm_cloud *cloud, uint64_t seed, int64_t count, int64_t trials,
+                            int64_t *rows);
+
 typedef struct {
     double *centres;
     int64_t count, max_steps;

@@ -9,6 +9,7 @@ typedef struct {
     fm_random random;
     int64_t count, *chosen, trials, blocks, best; /* the last is of the trials before, or -1 */
     int workers;
+    int64_t *drawn; /* each trial's row, and then its values */
     double *candidates;
     double *squares;    /* [block][trial][row]: each row's least weighted square, were that trial chosen */
     double *potentials; /* [block][trial] */
@@ -65,7 +66,7 @@ static fm_status choose_all(void *state) {
     const fm_matrix *X = &job->cloud->X;
     double potential = 0;
     for (int64_t c = 0; c < job->count; c++) {
-        int64_t rows[FM_MOST_TRIALS], trials = c ? job->trials : 1;
+        int64_t *rows = job->drawn, trials = c ? job->trials : 1;
         for (int64_t trial = 0; trial < trials; trial++)
             fm_matrix_gather(X, rows[trial] = draw_row(job, potential), NULL, X->columns,
                              job->candidates + trial * X->columns);
@@ -83,22 +84,28 @@ static fm_status choose_all(void *state) {
     return FM_OK;
 }
 
-fm_status fm_seed_centres(fm_context *context, fm_cloud *cloud, uint64_t seed, int64_t count, int64_t *rows) {
+fm_status fm_seed_by_trials(fm_context *context, fm_cloud *cloud, uint64_t seed, int64_t count, int64_t trials,
+                            int64_t *rows) {
     fm_arena arena = {0};
     seeding job = {context,
                    cloud,
                    fm_random_stream(seed, 0),
                    count,
                    rows,
-                   fm_min(FM_MOST_TRIALS, 2 + (int64_t)log((double)count)),
+                   trials ? trials : fm_min(FM_MOST_TRIALS, 2 + (int64_t)log((double)count)),
                    fm_ceil_divide(cloud->X.rows, BLOCK_ROWS),
                    -1,
                    .workers = fm_plan_workers(context, (double)count * (FM_READING_WORK * fm_matrix_stored(&cloud->X) +
                                                                         300 * (double)cloud->X.rows))};
+    job.drawn = FM_TAKE(&arena, int64_t, job.trials);
     job.candidates = FM_TAKE(&arena, double, job.trials * cloud->X.columns);
     job.squares = FM_TAKE(&arena, double, job.blocks *job.trials *BLOCK_ROWS);
     job.potentials = FM_TAKE(&arena, double, job.blocks *job.trials), job.scratch = fm_arena_spawn(&arena, job.workers);
     fm_status status = arena.failed ? FM_NO_MEMORY : fm_with_team(context, job.workers, choose_all, &job);
     fm_arena_free(&arena);
     return status;
+}
+
+fm_status fm_seed_centres(fm_context *context, fm_cloud *cloud, uint64_t seed, int64_t count, int64_t *rows) {
+    return fm_seed_by_trials(context, cloud, seed, count, 0, rows);
 }

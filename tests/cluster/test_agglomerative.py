@@ -115,3 +115,12 @@ def test_interrupt(linkage):
     X = np.random.default_rng(0).standard_normal((300_000, 30))
     with interrupted():
         tree_of(X, linkage)
+
+
+@pytest.mark.parametrize(("metric", "scale"), [("haversine", 1), ("cosine", 1e300), ("cosine", 1e-300)])
+def test_angles(metric, scale):
+    X = np.random.default_rng(0).random((20, 2))
+    expected = sklearn.cluster.AgglomerativeClustering(metric=metric, linkage="single", compute_distances=True).fit(X)
+    assert_allclose(
+        AgglomerativeClustering(metric=metric, linkage="single").fit(X * scale).distances_, expected.distances_
+    )

@@ -1,6 +1,8 @@
 """k-means against scikit-learn from equal starts."""
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse as sp
 import sklearn.cluster
@@ -118,3 +120,24 @@ def test_sparse_rows_far_from_zero():
     assert_array_equal([model.labels_, model.predict(far)], [plain.labels_] * 2)
     assert_allclose(model.transform(far[:1]), plain.transform(X[:1]), atol=1e-5)
     assert_allclose([model.inertia_, -model.score(far)], plain.inertia_, rtol=1e-6)
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+def test_many_trials_find_the_best_next_seed(form):
+    X = np.random.default_rng(0).random((12, 2))
+    first, second = kmeans_plusplus(form(X), 2, n_local_trials=300, random_state=0)[1]
+    squares = cdist(X, X, "sqeuclidean")
+    assert second == np.minimum(squares, squares[first]).sum(axis=1).argmin()
+    assert len(set(kmeans_plusplus(form(X), 12, n_local_trials=1)[1])) == 12
+
+
+def test_seeding_takes_odd_data_or_names_the_cause():
+    X = np.random.default_rng(0).integers(0, 2, (30, 6)).astype(np.float64)
+    expected, frame = kmeans_plusplus(X, 3, random_state=0)[0], pd.DataFrame(X).add_prefix("x")
+    arrays = [X.astype(dtype) for dtype in (">f8", np.float16, bool, object)]
+    for held in (*arrays, np.flip(np.flip(X).copy()), frame.convert_dtypes(), pl.from_pandas(frame)):
+        assert_array_equal(kmeans_plusplus(held, 3, random_state=0)[0], expected)
+    bad = {"0 sample": X[:0], "n_samples=1": X[:1], "NaN": X * np.nan, "inf": X + np.inf, "2D": X[0]}
+    for cause, held in (bad | {"overflow": X * 1e300, "string": np.full(X.shape, "a")}).items():
+        with pytest.raises(ValueError, match=cause):
+            kmeans_plusplus(held, 3)
