@@ -48,11 +48,13 @@ class _Covariance:
             root = centred_rows(X, self.means) / rows**0.5
             self._product = lambda vectors: root.T @ (root @ vectors)
         width = min(features, rows, count + _SPARE_DIRECTIONS)
-        self._is_direct = self._matrix is not None and features < 4 * width
-        self._basis = None if self._is_direct else np.random.default_rng(0).standard_normal((features, width))
+        is_direct = self._matrix is not None and features < 4 * width
+        self._basis = None if is_direct else np.random.default_rng(0).standard_normal((features, width))
         self._steps = _FIRST_STEPS
 
     def leading(self, scales: Floats) -> tuple[Floats, Floats]:
+        if not self._count:
+            return np.empty(0), np.empty((len(scales), 0))
         if self._basis is None:
             return leading_eigenpairs(self._matrix * scales * scales[:, None], self._count)  # type: ignore[operator]
         image = self._basis * scales[:, None]
@@ -64,46 +66,7 @@ class _Covariance:
         return values, basis @ turn
 
 
-class FactorModel(LatentNormal):
-    """Its features are `components_` times factors of variance 1, or of a given covariance, plus noise."""
-
-    _model_attributes = frozenset({"components_", "mean_", "noise_variance_", "factor_correlations_"})
-
-    noise_variance_: Floats
-    factor_correlations_: Floats
-
-    def _factor_root(self) -> Floats:
-        """R, where R'R is the factors' covariance."""
-        values, vectors = np.linalg.eigh(self.factor_correlations_)
-        return (vectors * np.sqrt(np.maximum(values, 0))).T  # type: ignore[no-any-return]
-
-    def _parts(self) -> tuple[Floats, Floats]:
-        return self._factor_root() @ self.components_, self.noise_variance_
-
-    def _build_predictor(self) -> Projector:
-        """A factor's score is its mean, given the row."""
-        loadings, noise = self._parts()
-        scaled = loadings / noise
-        weights = np.linalg.solve(np.eye(len(loadings)) + scaled @ loadings.T, scaled)
-        return Projector(self._factor_root().T @ weights, self.mean_, keeps_float32=False)
-
-    @property
-    def loadings_(self) -> Floats:
-        """`components_`, with a row for each feature."""
-        return self.components_.T
-
-    @property
-    def communalities_(self) -> Floats:
-        """The variance of each feature that the factors explain. For standardised features, it is a share."""
-        return (self.components_ * (self.factor_correlations_ @ self.components_)).sum(axis=0)  # type: ignore[no-any-return]
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64"]  # type: ignore[union-attr]
-        return tags
-
-
-class FactorAnalysis(FactorModel):
+class FactorAnalysis(LatentNormal):
     """Explains the features' covariance by a few normal factors and independent noise, by maximum likelihood.
 
     `transform` gives the factors' scores. The factors are in order of the variance that they explain.
@@ -111,7 +74,7 @@ class FactorAnalysis(FactorModel):
     Parameters
     ----------
     n_components : int, optional
-        The number of factors. By default, one for each feature.
+        The number of factors. By default, one for each feature. With 0, the features are independent.
     tol : float, default=1e-2
         It stops when the log likelihood rises by less.
     max_iter : int, default=1000
@@ -148,7 +111,7 @@ class FactorAnalysis(FactorModel):
     """
 
     _rules: ClassVar[Mapping[str, Rule]] = RUN_RULES | {
-        "n_components": NONE | AT_LEAST_ONE,
+        "n_components": NONE | COUNT,
         "tol": NON_NEGATIVE,
         "copy": BOOLEAN,
         "max_iter": AT_LEAST_ONE,
@@ -159,6 +122,7 @@ class FactorAnalysis(FactorModel):
         "random_state": RANDOM_STATE,
         "normalize": BOOLEAN,
     }
+    _model_attributes = frozenset({"components_", "mean_", "noise_variance_", "factor_correlations_"})
 
     n_components: int | None
     tol: float
@@ -166,6 +130,8 @@ class FactorAnalysis(FactorModel):
     noise_variance_init: Any
     rotation: str | None
     normalize: bool
+    noise_variance_: Floats
+    factor_correlations_: Floats
 
     def __init__(
         self,
@@ -218,7 +184,8 @@ class FactorAnalysis(FactorModel):
             raise ValueError(
                 f"noise_variance_init has {len(self.noise_variance_init)} values, but X has {features} features."
             )
-        covariance = _Covariance(job.quietly(), X, min(self.n_components or features, features, rows))
+        wanted = features if self.n_components is None else self.n_components
+        covariance = _Covariance(job.quietly(), X, min(wanted, features, rows))
         with serial_blas_for(features, 400):
             loadings, noise, likelihoods = self._iterate(job, covariance, rows)
             pattern, correlations = rotate(loadings, self.rotation, self.normalize)
@@ -231,3 +198,33 @@ class FactorAnalysis(FactorModel):
             loglike_=likelihoods,
             n_iter_=len(likelihoods),
         )
+
+    def _factor_root(self) -> Floats:
+        """R, where R'R is the factors' covariance."""
+        values, vectors = np.linalg.eigh(self.factor_correlations_)
+        return (vectors * np.sqrt(np.maximum(values, 0))).T  # type: ignore[no-any-return]
+
+    def _parts(self) -> tuple[Floats, Floats]:
+        return self._factor_root() @ self.components_, self.noise_variance_
+
+    def _build_predictor(self) -> Projector:
+        """A factor's score is its mean, given the row."""
+        loadings, noise = self._parts()
+        scaled = loadings / noise
+        weights = np.linalg.solve(np.eye(len(loadings)) + scaled @ loadings.T, scaled)
+        return Projector(self._factor_root().T @ weights, self.mean_, keeps_float32=False)
+
+    @property
+    def loadings_(self) -> Floats:
+        """`components_`, with a row for each feature."""
+        return self.components_.T
+
+    @property
+    def communalities_(self) -> Floats:
+        """The variance of each feature that the factors explain. For standardised features, it is a share."""
+        return (self.components_ * (self.factor_correlations_ @ self.components_)).sum(axis=0)  # type: ignore[no-any-return]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64"]  # type: ignore[union-attr]
+        return tags

@@ -182,8 +182,8 @@ class KernelPCA(KernelBases, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
                 v0=start,
             )
             return values[::-1], vectors[:, ::-1]
-        K -= means - means.mean()
-        K -= means[:, None]
+        K -= means
+        K -= K.mean(axis=1, keepdims=True)  # which are not those of the columns if a given matrix is lopsided
         return leading_eigenpairs(K, count)
 
     def _fit(self, job: native.Job, *data: Any) -> None:
@@ -219,7 +219,8 @@ class KernelPCA(KernelBases, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             eigenvectors_=with_steady_signs(vectors[:, kept]).astype(dtype),
             _kernel_means=means,
         )
-        vars(self).pop("dual_coef_", None)
+        for name in ("dual_coef_", "X_transformed_fit_"):
+            vars(self).pop(name, None)
         if self.fit_inverse_transform:
             K = self._kernel_matrix(places := self._own_places())
             K.flat[:: len(K) + 1] += self.alpha

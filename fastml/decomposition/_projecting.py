@@ -88,13 +88,10 @@ class LatentNormal(Projecting):
         inner = np.eye(len(loadings)) + scaled @ loadings.T
         return (np.diag(1 / noise) - scaled.T @ np.linalg.solve(inner, scaled)).astype(self.components_.dtype)
 
-    def _read_rows(self, X: Data) -> Any:
-        return check_features(self, X)
-
     def score_samples(self, X: Data) -> NDArray[Any]:
         """The logarithm of the density at each row."""
         check_is_fitted(self)
-        X, (loadings, noise) = self._read_rows(X), self._parts()
+        X, (loadings, noise) = check_features(self, X), self._parts()
         # On the scale of the noise, the covariance is 1 but along a few directions.
         scales, rest = (noise**-0.5, 1) if noise.all() else (np.ones_like(noise), 0)
         _, lengths, directions = np.linalg.svd(loadings * scales, full_matrices=False)
@@ -104,9 +101,11 @@ class LatentNormal(Projecting):
         squares = []
         for block in row_blocks(X):
             check_finite(block)
-            scaled = (densified(block) - self.mean_.astype(np.float64)) * scales
-            along = scaled @ directions.T
-            squares.append(along**2 @ (1 / variances) + rest * ((scaled - along @ directions) ** 2).sum(axis=1))
+            with np.errstate(over="ignore", invalid="ignore"):
+                scaled = (densified(block) - self.mean_.astype(np.float64)) * scales
+                along = scaled @ directions.T
+                found = along**2 @ (1 / variances) + rest * ((scaled - along @ directions) ** 2).sum(axis=1)
+            squares.append(np.fmin(found, np.inf))  # NaN is from an overflow, where the density is 0
         constant = np.log(variances).sum() - 2 * np.log(scales).sum() + len(noise) * np.log(2 * np.pi)
         return (-(np.concatenate(squares) + constant) / 2).astype(np.result_type(float_type(X), self.components_))  # type: ignore[no-any-return]
 

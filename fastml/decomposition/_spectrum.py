@@ -24,6 +24,7 @@ _SERIAL_ORDER = 1000  # of an eigenproblem that gains less from threads than the
 _EIGEN_COST = 5  # in multiply-adds of a product, for each cube of the order
 _SPARSE_COST = 25  # of a stored value, in dense ones
 _LEAST_INDEPENDENCE = 1e-5  # an eigenvalue of unit columns' Gram matrix
+_APPROXIMATING = ("auto", "randomized")  # the only solvers that may
 
 Product = Callable[[Floats], Floats]
 
@@ -161,7 +162,7 @@ def _by_random_subspace(job: native.Job, X: Matrix, means: Floats, request: Requ
 def _is_cheaper_whole(X: Any, request: Request) -> bool:
     short, long = sorted(X.shape)
     is_dense = isinstance(X, np.ndarray)
-    if request.rank >= 0.8 * short or (is_dense and request.solver not in ("auto", "randomized")):
+    if request.rank >= 0.8 * short or (is_dense and request.solver not in _APPROXIMATING):
         return True
     stored = X.size if is_dense else _SPARSE_COST * X.nnz
     iterating = 4 * (request.iterations + 1) * (stored + 10 * long) * (request.rank + request.oversamples)
@@ -181,6 +182,6 @@ def find_spectrum(job: native.Job, X: Matrix, request: Request) -> Spectrum:
         elif not total:
             squares, directions = np.zeros(request.rank), np.eye(request.rank, X.shape[1])
         else:
-            road = _by_lanczos if request.solver == "arpack" else _by_random_subspace
+            road = _by_random_subspace if request.solver in _APPROXIMATING else _by_lanczos
             squares, directions = road(job, X, means, request)
     return Spectrum(means, squares, native.with_steady_signs(directions), total)

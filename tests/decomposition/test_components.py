@@ -141,3 +141,16 @@ def test_a_sparse_column_far_from_zero_keeps_its_variance():
     ours, dense = TruncatedSVD(2).fit(shifted), shifted.toarray()
     total = ours.explained_variance_ / ours.explained_variance_ratio_
     np.testing.assert_allclose(total, dense.var(axis=0).sum(), rtol=1e-6)
+
+
+@pytest.mark.parametrize("solver", ["full", "covariance_eigh"])
+def test_exact_solvers_do_not_approximate_sparse_rows(solver):
+    X = sp.random_array((300, 250), density=0.01, format="csr", rng=0)
+    found, expected = PCA(1, svd_solver=solver).fit(X), theirs.PCA(1, svd_solver="full").fit(X.toarray())
+    assert_allclose(found.components_, expected.components_, atol=1e-10)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_row_too_far_off_to_square_has_no_density(count):
+    model = PCA(count).fit(np.random.default_rng(0).random((20, 3)))
+    assert (model.score_samples([[1e300, 0, 0], [1e308, -1e308, 0]]) == -np.inf).all()

@@ -161,3 +161,10 @@ def test_numbered_items_are_found_by_their_labels():
     items = pd.DataFrame(X, columns=range(1, 10))
     model = ConfirmatoryFactorAnalysis({name: np.add(places, 1) for name, places in MODEL.items()}).fit(items)
     assert_allclose(400 * model.score(items), ConfirmatoryFactorAnalysis(MODEL).fit(X).log_likelihood_)
+
+
+def test_with_no_factors_the_features_are_independent():
+    X = np.random.default_rng(0).random((20, 3))
+    model = FactorAnalysis(0, rotation="promax").fit(X)
+    assert model.transform(X).shape == (20, 0)
+    assert_allclose(model.score_samples(X), stats.norm.logpdf(X, X.mean(axis=0), X.std(axis=0)).sum(axis=1))
