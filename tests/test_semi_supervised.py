@@ -120,3 +120,9 @@ def test_scores_skip_rows_with_no_label():
     assert model.score(X, hidden(y, 40)) == np.mean(model.predict(X[known]) == y[known])
     model = LaplacianRidge().fit(X[::2], y[::2])
     assert model.score(X, np.where(known, y, np.nan)) == pytest.approx(r2_score(y[known], model.predict(X[known])))
+
+
+@pytest.mark.parametrize("weights", [np.full((3, 3), np.nan), np.ones((3, 2))])
+def test_a_kernel_that_gives_no_graph_is_refused(weights):
+    with pytest.raises(ValueError, match="finite weight for each pair"):
+        LabelSpreading(lambda X, Y: weights).fit(np.eye(3), [0, 1, -1])

@@ -8,6 +8,7 @@ from scipy.linalg import lapack
 
 from fastml._core import native
 from fastml._predictors import Terms
+from fastml._samples import spaced_rows
 from fastml._types import Floats
 from fastml.frozen._linear import FrozenLinear
 
@@ -86,12 +87,14 @@ class Rows:
     def __init__(self, X: NDArray[Any], kind: str) -> None:
         self.X = native.Matrix(X)
         if not has_matrices(kind):
-            self.centre, self.powers = (
-                X[:: 1 + len(X) // 256].mean(axis=0, dtype=np.float64),
-                np.empty((len(X), 2 * X.shape[1])),
-            )
+            self.powers = np.empty((len(X), 2 * X.shape[1]))
             values, squares = np.hsplit(self.powers, 2)
-            np.square(np.subtract(X, self.centre, out=values), out=squares)
+            try:
+                with np.errstate(over="raise"):
+                    self.centre = spaced_rows(X, 256).mean(axis=0, dtype=np.float64)
+                    np.square(np.subtract(X, self.centre, out=values), out=squares)
+            except FloatingPointError:
+                raise ValueError("The variances overflowed. Scale the features to about 1.") from None
 
 
 def _moments_about(job: native.Job, X: Any, shares: Floats, centre: Floats, kind: str) -> tuple[Floats, Floats]:

@@ -26,7 +26,7 @@ from fastml._parameters import (
     one_of,
 )
 from fastml._predictors import ScoreOutput
-from fastml._samples import all_finite, check_finite, with_rows_together
+from fastml._samples import check_finite, with_rows_together
 from fastml._types import Data, Floats, Indices, Seed
 from fastml.cluster import KMeans, kmeans_plusplus
 from fastml.frozen._linear import FrozenLinear
@@ -153,11 +153,12 @@ class GaussianMixture(DensityMixin, Described):
         }.items():
             if (values := getattr(self, f"{name}_init")) is not None:
                 given[name] = np.array(values, np.float64, order="C")
-                if given[name].shape != shape or not all_finite(given[name]):
+                if given[name].shape != shape:
+                    label = f"{kind} precision" if name == "precisions" else name
                     raise ValueError(
-                        f"The parameter '{name}' should be finite and have the shape of {shape}, but got "
-                        f"{given[name].shape}"
+                        f"The parameter '{label}' should have the shape of {shape}, but got {given[name].shape}"
                     )
+                check_finite(given[name], f"{name}_init")
         if "weights" in given and (given["weights"].min() < 0 or abs(given["weights"].sum() - 1) > 1e-6):
             raise ValueError("The parameter 'weights' should be in the range [0, 1], and normalized.")
         if (precisions := given.pop("precisions", None)) is not None:
@@ -165,7 +166,8 @@ class GaussianMixture(DensityMixin, Described):
             if not (
                 is_symmetric and ((np.linalg.eigvalsh(precisions) if has_matrices(kind) else precisions) > 0).all()
             ):
-                raise ValueError(f"'{kind} precision' should be symmetric, positive-definite")
+                wanted = "symmetric, positive-definite" if has_matrices(kind) else "positive"
+                raise ValueError(f"'{kind} precision' should be {wanted}")
             given["covariances"] = np.linalg.inv(precisions) if has_matrices(kind) else 1 / precisions
             given["whiteners"] = whiteners_of(kind, given["covariances"], may_jitter=True)
         return given

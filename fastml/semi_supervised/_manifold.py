@@ -56,6 +56,7 @@ _with_shared_docs = sharing_docs(
 
 # An edge's weight and the kernel fall to 1 / e at these lengths, in radii of a typical row's neighbourhood.
 _EDGE_WIDTH, _KERNEL_WIDTH = 0.7, 2
+_LEAST_RADIUS = 1e-150  # whose square is still a float
 _MOST_DRAWN, _LEAST_SHRINKAGE = 0.1, 1e-10  # a share of the labelled rows; and below which rounding decides
 
 
@@ -67,7 +68,8 @@ def _laplacian(X: Matrix, count: int, n_jobs: int | None) -> tuple[Any, float]:
         return sp.csr_array((rows, rows)), 0
     distances, points = search.fit(X[distinct]).kneighbors(None, min(count, len(distinct) - 1))
     radius = float(np.median(distances[:, -1]))
-    weights = np.exp(-((distances / (_EDGE_WIDTH * radius)) ** 2))
+    with np.errstate(over="ignore"):  # an edge that long has no weight
+        weights = np.exp(-((distances / (_EDGE_WIDTH * radius)) ** 2))
     graph = sp.csr_array((weights.ravel(), (distinct.repeat(points.shape[1]), distinct[points.ravel()])), (rows, rows))
     graph = graph.maximum(graph.T)
     return (sp.diags_array(graph.sum(axis=1)) - graph) / graph.sum(), radius
@@ -107,6 +109,10 @@ class _Manifold(TakesSparse, KernelBases, Estimator[KernelPredictor]):
         if (rows := X.shape[0]) < 2:
             raise ValueError("A graph needs at least 2 rows, but X has 1 sample.")
         laplacian, radius = _laplacian(X, self.n_neighbors, self.n_jobs)
+        if radius and not _LEAST_RADIUS < radius < 1 / _LEAST_RADIUS:
+            raise ValueError(
+                f"Neighbours are about {radius:.3g} apart, which no kernel can square. Scale the features."
+            )
         by_graph = (_KERNEL_WIDTH * radius) ** -2 if radius and is_named(self.kernel, "rbf") else "scale"
         self._fix_kernel(job, X, np.ones(rows), by_graph if self.gamma == "graph" else self.gamma)
         K, picks = self._gram(job, X, copies=3), np.zeros((rows, len(known)))

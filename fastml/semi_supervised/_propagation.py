@@ -14,7 +14,7 @@ from fastml._covariance import Covariance, named_term
 from fastml._memory import require_memory
 from fastml._parameters import AT_LEAST_ONE, CALLABLE, NON_NEGATIVE, RUN_RULES, Rule, number, one_of
 from fastml._predictors import Expansion, KernelPredictor, Prediction, Voting
-from fastml._samples import check_finite, densified
+from fastml._samples import all_finite, check_finite, densified
 from fastml._types import Data, Floats, Indices, Matrix
 from fastml.neighbors import NearestNeighbors
 from fastml.semi_supervised._labels import read_labels
@@ -92,7 +92,10 @@ class _Propagating(TakesSparse, ClassifierMixin, Estimator[_Sources]):
     def _graph(self, job: native.Job, X: Matrix) -> Any:
         if callable(self.kernel):
             graph = self.kernel(X, X)
-            return (sp.csr_array(graph) if hasattr(graph, "tocsr") else np.asarray(graph)).astype(np.float64)
+            graph = (sp.csr_array(graph) if hasattr(graph, "tocsr") else np.asarray(graph)).astype(np.float64)
+            if graph.shape != (X.shape[0],) * 2 or not all_finite(graph.data if sp.issparse(graph) else graph):
+                raise ValueError("The kernel must return a finite weight for each pair of rows, as a square matrix.")
+            return graph
         if self.kernel == "knn":
             return sp.csr_array(
                 NearestNeighbors(n_neighbors=self.n_neighbors, n_jobs=self.n_jobs).fit(X).kneighbors_graph(X)
@@ -261,7 +264,6 @@ class LabelSpreading(_Propagating):
         scales = np.where(degrees > 0, degrees, 1)[:, None] ** -0.5
 
         def step(spread: Floats) -> Floats:
-            scaled = spread * scales
-            return self.alpha * scales * self._product(graph, scaled) + kept
+            return self.alpha * scales * self._product(graph, spread * scales) + kept
 
         return step
