@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Generator, Mapping
 from contextlib import suppress
-from typing import Any, ClassVar, TypeAlias
+from itertools import compress
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -40,6 +41,27 @@ class AdaptiveSearch(RandomizedSearchCV):
         super().__init_subclass__(**kwargs)  # type: ignore[no-untyped-call]
         cls.__module__ = "fastml.model_selection"  # so that its file can move
 
+    def fit(self, X: Data, y: Data = None, **params: Any) -> Self:
+        """Search, and then with `refit` fit the best candidate on all the rows."""
+        vars(self).pop("_repeated", None)
+        super().fit(X, y, **params)
+        if (first := vars(self).pop("_repeated", None)) is not None:
+            last = len(self.cv_results_["params"]) - 1
+            self._drop_row(first if vars(self).get("best_index_") == last else last)
+        return self
+
+    def _drop_row(self, row: int) -> None:
+        """Of `cv_results_`. It is not the best one."""
+        results = dict(self.cv_results_)
+        kept = np.arange(len(results["params"])) != row
+        for name, column in results.items():
+            results[name] = list(compress(column, kept)) if name == "params" else column[kept]
+            if name.startswith("rank_"):
+                results[name] -= results[name] > column[row]
+        self.cv_results_ = results
+        if vars(self).get("best_index_", 0) > row:
+            self.best_index_ -= 1
+
     def _rounds(self, random: np.random.Generator) -> Rounds:
         raise NotImplementedError
 
@@ -66,7 +88,6 @@ class AdaptiveSearch(RandomizedSearchCV):
                 candidates = rounds.send(scores)
         if results is None:
             raise last_error
-        if failed:  # they need a round in which something succeeds, whose own row then goes
-            results = evaluate_candidates([*failed, results["params"][self._scores_in(results).argmax()]], cv)
-            for name, column in results.items():
-                results[name] = column[:-1] - (column[:-1] > column[-1]) if name.startswith("rank_") else column[:-1]
+        if failed:  # they need a round in which something succeeds, so the best goes again
+            self._repeated = int(self._scores_in(results).argmax())
+            evaluate_candidates([*failed, results["params"][self._repeated]], cv)

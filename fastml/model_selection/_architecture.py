@@ -95,10 +95,9 @@ class ArchitectureSearchCV(AdaptiveSearch):
 
     def fit(self, X: Data, y: Data = None, **params: Any) -> Self:
         """Search, and then with `refit` train the best design on all the rows, for the epochs that it scored with."""
-        with warnings.catch_warnings(
-            action="ignore", category=ConvergenceWarning
-        ):  # the epochs are cut short on purpose
-            return super().fit(X, y, **params)  # type: ignore[no-any-return]
+        # The epochs are cut short on purpose.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return super().fit(X, y, **params)
 
     def _network(self) -> tuple[str, bool, Design, int]:
         """The prefix of its parameters, whether it is a perceptron, its design and its epochs."""

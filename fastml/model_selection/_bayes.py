@@ -100,10 +100,9 @@ class Proposer:
             best, noise = model.predict(X).max(), np.exp(self._theta[-1])
 
         def promise(points: Floats) -> Floats:
-            features, worths = (
-                self._space.features(points),
-                np.linspace(0, -1, len(points)) - (len(points) < _SCATTERED),
-            )
+            # With no model, the first scattered point that is new comes before all the nearby ones.
+            worths = np.linspace(0, -1, len(points)) - (len(points) < _SCATTERED)
+            features = self._space.features(points)
             if model:
                 means, deviations = model.predict(features, return_std=True)
                 worths = _log_improvement(means, np.sqrt((deviations**2 - noise).clip(1e-12)), best)

@@ -1,6 +1,7 @@
 """Our searches, and scikit-learn's own around our estimators."""
 
 import pickle
+from itertools import count
 
 import numpy as np
 import pytest
@@ -123,6 +124,20 @@ def test_it_survives_failed_fits(seed):
     with pytest.warns(FitFailedWarning):
         results = search.set_params(param_distributions={"x": [0, 0.3, 1]}).fit(NOTHING).cv_results_
     assert sorted(zip(results["param_x"], results["rank_test_score"], strict=True)) == [(0, 2), (0.3, 1), (1, 3)]
+
+
+@pytest.mark.filterwarnings("ignore:One or more of the test scores are non-finite")
+@pytest.mark.parametrize("drift", [-1, 1])
+def test_a_candidate_that_goes_again_beside_a_failure_keeps_one_row(drift):
+    calls = count()
+    search = BayesSearchCV(Hill(fails_above=1), {"x": [0, 2]}, scoring=lambda *_: drift * next(calls), **ONCE)
+    search._rounds = lambda random: (each for each in ([{"x": 0}], [{"x": 2}]))
+    with pytest.warns(FitFailedWarning):
+        results = search.fit(NOTHING).cv_results_
+    assert {len(column) for column in results.values()} == {2}
+    assert results["params"][search.best_index_] == search.best_params_ == {"x": 0}
+    assert results["mean_test_score"][search.best_index_] == search.best_score_
+    assert sorted(results["rank_test_score"]) == [1, 2]
 
 
 @pytest.mark.parametrize(
