@@ -25,6 +25,16 @@ def as_table(X: Data) -> Data:
     return np.asarray(X, object) if array.dtype.kind in "US" and not isinstance(X, np.ndarray) else array
 
 
+def as_rows(X: Data) -> Data:
+    """`as_table`, for a model that only picks rows, and leaves its members to read them."""
+    table = X.tocsr() if hasattr(X, "tocsr") and X.format != "csc" else as_table(X)
+    if not table.shape:
+        raise ValueError(f"X must have a row for each sample, but is {X!r}, which has no dimensions.")
+    if not table.shape[0]:
+        raise ValueError("X has 0 samples, but at least 1 is needed.")
+    return table
+
+
 def columns_of(X: Data) -> list[NDArray[Any]]:
     if isinstance(X, np.ndarray):
         return list(X.T)
@@ -53,7 +63,8 @@ def _as_numbers(column: NDArray[Any]) -> Floats:
 def _holds_text(column: NDArray[Any], name: object) -> bool:
     if column.dtype.kind in "US":  # where NumPy has made text of any numbers
         with suppress(ValueError):
-            return _as_numbers(column) is None
+            _as_numbers(column)
+            return False
         return True
     if column.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: column {name!r} of X holds it.")
@@ -85,9 +96,8 @@ def find_categories(X: Data, rows: Any, is_chosen: Callable[[int, Floats], bool]
     found: Categories = []
     for number, (name, dtype, column) in enumerate(zip(names, dtypes, columns_of(X), strict=True)):
         is_declared = str(dtype).lower().startswith(("categor", "enum", "dictionary", "str"))
-        is_declared |= column.dtype == object and all(
-            map(is_gap, column)
-        )  # so that it is a gap whatever it holds later
+        # A column of nothing but gaps has no categories, so it is a gap whatever it holds later.
+        is_declared |= column.dtype == object and all(map(is_gap, column))
         categorical = is_declared or _holds_text(column, name) or is_chosen(number, _as_numbers(column))
         found.append(distinct_values(column[rows]) if categorical else None)
     return found

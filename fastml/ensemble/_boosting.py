@@ -10,7 +10,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from fastml._base import LEARNER, check_table, seeded_clone, warn_of_shortfall
-from fastml._columns import as_table
+from fastml._columns import as_rows
 from fastml._core import native
 from fastml._parameters import AT_LEAST_ONE, NONE, POSITIVE, RANDOM_STATE, RUN_RULES, Rule, check_parameters
 from fastml._predictors import ForestPredictor
@@ -96,7 +96,7 @@ class Booster(OneOutput, TreeEnsemble):
         if rounds[-1].verdict == Verdict.NO_BETTER_THAN_CHANCE:
             if len(rounds) == 1 and is_classifier(self):
                 raise ValueError(
-                    f"The first {type(learner).__name__} is no better than chance, so it can't be boosted."
+                    f"The first {type(learner).__name__} is as bad as or worse than random, so it can't be boosted."
                 )
             rounds = rounds[:-1] or [rounds[0]._replace(weight=1)]
         elif rounds[-1].verdict == Verdict.USEFUL and len(rounds) < self.n_estimators:
@@ -115,7 +115,8 @@ class Booster(OneOutput, TreeEnsemble):
         examples = self._read_examples(X, y, sample_weight)
         settings, boosting = translate(vars(learner), *examples.X.shape), self._boosting(*examples[1:])
         draws = 0 if boosting.classes else int(np.count_nonzero(examples.weights))
-        trees, reports = self._grower(job, examples, settings).grow(seeds, draws, boosting=boosting, X=examples.X)
+        grower = self._grower(job, examples._replace(weights=boosting.weights), settings)
+        trees, reports = grower.grow(seeds, draws, boosting=boosting, X=examples.X)
         fitted = {name: vars(self)[name] for name in ("classes_", "n_classes_") if name in vars(self)}
         members = self._members(filter(None, trees), seeds, **fitted, max_features_=settings.max_features)
         return [Round(member, *report) for member, report in zip(members, reports.tolist(), strict=False)]
@@ -151,7 +152,7 @@ class Booster(OneOutput, TreeEnsemble):
 
     def _pass_on(self, X: Data, reset: bool = False) -> Data:
         """X for learners that read it themselves."""
-        X = X.tocsr() if hasattr(X, "tocsr") else as_table(X)
+        X = as_rows(X)
         if len(X.shape) < 2 or 0 in X.shape:
             check_table(self, X, reset)
         return validate_data(self, X, skip_check_array=True, reset=reset)

@@ -5,12 +5,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
-from sklearn.utils import column_or_1d
+from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import check_is_fitted
 
-from fastml._base import check_length, check_targets
-from fastml._columns import as_table
+from fastml._base import check_targets, find_labels
+from fastml._columns import as_rows
+from fastml._parameters import NON_NEGATIVE, NONE, Rule, check_parameters
 from fastml._types import Data, Floats
+from fastml.tree._settings import check_size_of_targets
+
+MEMBER_WEIGHTS = Rule(
+    "a sequence of numbers of at least 0, not all zero",
+    lambda weights: np.ndim(weights) == 1 and all(map(NON_NEGATIVE.allows, weights)) and any(weights),
+)
 
 
 class Diversity(NamedTuple):
@@ -40,31 +47,31 @@ class Decomposition(NamedTuple):
     ambiguity: float
 
 
+def _learnt_class_numbers(ensemble: Any) -> bool:
+    """Most ensembles teach their members the classes' numbers, and not their labels."""
+    keeps_labels = any(kind.__name__.startswith(("AdaBoost", "OutOfBag")) for kind in type(ensemble).__mro__)
+    return is_classifier(ensemble) and not keeps_labels and getattr(ensemble, "cv", None) != "prefit"
+
+
 def _each_members(ensemble: Any, X: Data) -> NDArray[Any]:
     """A row of predictions for each member, in the ensemble's own labels."""
     if isinstance(ensemble, (list, tuple)):
+        if not ensemble:
+            raise ValueError("The list of members is empty.")
         return np.array([member.predict(X) for member in ensemble])
     check_is_fitted(ensemble)
     if not isinstance(getattr(ensemble, "estimators_", None), list):
         raise TypeError(f"Expected an ensemble with estimators_, or a list of models. Got a {type(ensemble).__name__}.")
-    members, found = ensemble.estimators_, []
     if hasattr(ensemble, "categories_"):  # which checks X's names, as its members can't
         ensemble._read_X(X)
+    members, table, found = ensemble.estimators_, as_rows(X), []
+    unnamed = table.to_numpy() if hasattr(table, "columns") else table
     for member, columns in zip(members, getattr(ensemble, "estimators_features_", [None] * len(members)), strict=True):
-        table = as_table(X)
-        if hasattr(table, "columns") and not hasattr(member, "feature_names_in_"):
-            table = table.to_numpy()
-        found.append(
-            member.predict(
-                table
-                if columns is None
-                else (table.tocsc() if hasattr(table, "tocsc") else np.asarray(table))[:, columns]
-            )
-        )
-    # Most ensembles teach their members the classes' numbers.
-    has_numbers = is_classifier(ensemble) and not type(ensemble).__name__.startswith(("AdaBoost", "OutOfBag"))
-    has_numbers &= getattr(ensemble, "cv", None) != "prefit"
-    return ensemble.classes_[np.array(found, np.intp)] if has_numbers else np.array(found)
+        whole = table if hasattr(member, "feature_names_in_") else unnamed
+        found.append(member.predict(whole if columns is None else unnamed[:, columns]))
+    if is_classifier(ensemble) and np.ndim(found[0]) > 1:
+        raise ValueError("The ensemble has several outputs, but its members can be compared on only one.")
+    return ensemble.classes_[np.array(found, np.intp)] if _learnt_class_numbers(ensemble) else np.array(found)
 
 
 def diversity(ensemble: Any, X: Data, y: Data) -> Diversity:
@@ -93,9 +100,11 @@ def diversity(ensemble: Any, X: Data, y: Data) -> Diversity:
     """
     if not all(map(is_classifier, ensemble if isinstance(ensemble, (list, tuple)) else [ensemble])):
         raise TypeError("diversity compares classifiers. For regressors, use error_ambiguity.")
-    predicted, y = _each_members(ensemble, X), column_or_1d(y)
-    check_length(y, rows := predicted.shape[1])
-    classes, right = np.union1d(predicted, y), predicted == y
+    predicted = _each_members(ensemble, X)
+    labels, codes = find_labels(ensemble, y, rows := predicted.shape[1])
+    with np.errstate(invalid="ignore"):
+        classes = unique_labels(np.unique(predicted), labels)  # which refuses text beside numbers
+    right = predicted == labels[codes]
     agreement = by_chance = np.zeros(1)
     for label in classes:
         chosen = (predicted == label).astype(np.float64)
@@ -136,6 +145,7 @@ def error_ambiguity(ensemble: Any, X: Data, y: Data, weights: Data = None) -> De
     """
     if any(map(is_classifier, ensemble if isinstance(ensemble, (list, tuple)) else [ensemble])):
         raise TypeError("error_ambiguity holds for regressors. For classifiers, use diversity.")
+    check_parameters("error_ambiguity", {"weights": NONE | MEMBER_WEIGHTS}, locals())
     predicted = _each_members(ensemble, X)
     targets = check_targets(ensemble, y, predicted.shape[1]).reshape(predicted.shape[1:])
     if weights is None and getattr(ensemble, "weights", None) is not None:
@@ -146,6 +156,10 @@ def error_ambiguity(ensemble: Any, X: Data, y: Data, weights: Data = None) -> De
         ]
     elif weights is None:
         weights = getattr(ensemble, "estimator_weights_", np.ones(len(predicted)))[: len(predicted)]
+    if len(weights) != len(predicted):
+        raise ValueError(f"There are {len(weights)} weights, but {len(predicted)} members.")
+    check_size_of_targets(targets, "y")
+    check_size_of_targets(predicted, "A prediction")
     mean = np.average(predicted, 0, weights)
     errors, spreads = (np.average((predicted - centre) ** 2, 0, weights).mean() for centre in (targets, mean))
     return Decomposition(float(((mean - targets) ** 2).mean()), float(errors), float(spreads))

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import NDArray
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
@@ -124,11 +125,11 @@ class Forest(TreeEnsemble):
         return native.draw_sample(member.random_state, weights, draws) if draws else np.ones(len(weights), np.int64)
 
     @property
-    def estimators_samples_(self) -> list[Indices]:
+    def estimators_samples_(self) -> list[NDArray[np.int32]]:
         """The rows that each tree drew, in order."""
         if hasattr(self, "estimators_") and "_sample" not in vars(self):
             raise AttributeError(_UNKNOWN_SAMPLES)
-        return [np.repeat(np.arange(len(counts)), counts) for counts in map(self._counts, self.estimators_)]
+        return [np.arange(len(counts), dtype=np.int32).repeat(counts) for counts in map(self._counts, self.estimators_)]
 
     def _out_of_bag_means(self, examples: Examples) -> Floats:
         """NaN for a row that every tree drew."""

@@ -10,7 +10,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from fastml._base import LEARNER, Arrangement, check_targets, find_labels, seeded_clone, sharing_docs
-from fastml._columns import as_table
+from fastml._columns import as_rows
 from fastml._core import native
 from fastml._parameters import AT_LEAST_ONE, BOOLEAN, RANDOM_STATE, RUN_RULES, Rule
 from fastml._samples import count_rows, take_rows
@@ -73,9 +73,7 @@ class _OutOfBag(Arrangement):
             raise ValueError(
                 f"A {type(self.estimator).__name__} has no {'prune' if self.prune else 'X_val in its fit'}."
             )
-        X = data[0].tocsr() if hasattr(data[0], "tocsr") else as_table(data[0])
-        if not (rows := count_rows(X)):
-            raise ValueError("X has 0 samples, so there is nothing to fit.")
+        rows = count_rows(X := as_rows(data[0]))
         y, seeds = self._read_y(data[1], rows), draw_seeds(self.random_state, self.n_estimators).tolist()
         self.estimators_samples_ = [
             np.repeat(np.arange(rows), native.draw_sample(seed, np.ones(rows), rows)) for seed in seeds

@@ -11,9 +11,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fastml._base import LEARNER, Arrangement, check_targets, find_labels, seeded_clone
-from fastml._columns import as_table
+from fastml._columns import as_rows
 from fastml._core import native
-from fastml._parameters import NON_NEGATIVE, RANDOM_STATE, Rule, instance, number
+from fastml._parameters import NON_NEGATIVE, RANDOM_STATE, SHARE, Rule, instance
 from fastml._samples import count_rows
 from fastml._types import Data, Seed
 
@@ -46,7 +46,7 @@ class _Perturbed(Arrangement):
     def _fit(self, job: native.Job, *data: Any) -> None:
         (X, y), random = data, check_random_state(self.random_state)
         self.estimator_ = seeded_clone(self.estimator, None if self.random_state is None else random.randint(2**31))
-        targets = self._perturb(y, count_rows(as_table(X)), random)
+        targets = self._perturb(y, count_rows(as_rows(X)), random)
         self._describe_by(self.estimator_.fit(X, targets))
 
     predict, predict_proba, decision_function = map(_delegated, ("predict", "predict_proba", "decision_function"))
@@ -54,7 +54,7 @@ class _Perturbed(Arrangement):
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> Any:
         """The fitted copy's."""
         check_is_fitted(self)
-        return self.estimator_.score(X, y, sample_weight)
+        return self.estimator_.score(X, y, **({} if sample_weight is None else {"sample_weight": sample_weight}))
 
     @property
     def classes_(self) -> Any:
@@ -94,9 +94,7 @@ class FlippedLabels(_Perturbed):
     True
     """
 
-    _rules: ClassVar[Mapping[str, Rule]] = _RULES | {
-        "rate": number("a number from 0 to 1", lambda rate: 0 <= rate <= 1)
-    }
+    _rules: ClassVar[Mapping[str, Rule]] = _RULES | {"rate": SHARE}
 
     rate: float
 
@@ -135,7 +133,8 @@ class SmearedOutputs(_Perturbed):
         if is_classifier(self.estimator):
             raise ValueError("SmearedOutputs needs a regressor. For a classifier, use FlippedLabels.")
         targets = check_targets(self, y, rows)
-        return targets + self.noise * targets.std(axis=0) * random.standard_normal(targets.shape)
+        unit = abs(targets).max(axis=0).clip(np.finfo(float).tiny)  # in which no square overflows
+        return targets + self.noise * unit * (targets / unit).std(axis=0) * random.standard_normal(targets.shape)
 
 
 class RandomParameters(_Perturbed):

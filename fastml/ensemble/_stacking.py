@@ -107,11 +107,15 @@ class WeightedAverageRegressor(RegressorMixin, _Combiner):
     def _fit(self, job: native.Job, *data: Any) -> None:
         X = self._read_X(data[0], reset=True)
         y = column_or_1d(check_targets(self, data[1], len(X)))
-        errors = (X - y[:, None]) * np.sqrt(check_sample_weight(data[2], len(X)))[:, None]
-        norms = np.linalg.norm(errors, axis=0)
-        # The least |errors u|^2 + (1 - sum u)^2 is at a multiple of the best weights.
-        rows = np.vstack([errors / (norms.min() or norms.max() or 1), np.ones(X.shape[1])])
-        found = nnls(rows, np.arange(len(rows)) == len(X))[0]
+        weights = check_sample_weight(data[2], len(X))
+        errors = (X / 2 - y[:, None] / 2) * np.sqrt(weights / weights.sum())[:, None]
+        if (peaks := abs(errors).max(axis=0)).all():
+            # The least |errors u|^2 + (1 - sum u)^2 is at a multiple of the best weights. Each column is in its own
+            # unit, so that a wild one neither overflows nor swamps the others.
+            units = peaks.min() / peaks
+            found = units * nnls(np.vstack([errors / peaks / len(X) ** 0.5, units]), np.arange(len(X) + 1) == len(X))[0]
+        else:
+            found = peaks == 0
         self.weights_ = found / found.sum()
 
     def predict(self, X: Data) -> Floats:

@@ -9,9 +9,11 @@ from sklearn.ensemble import VotingClassifier
 from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from fastml._base import Estimator
-from fastml._parameters import BOOLEAN, RANDOM_STATE, Rule, check_parameters, one_of
+from fastml._base import Estimator, check_length
+from fastml._parameters import BOOLEAN, NONE, RANDOM_STATE, Rule, check_parameters, one_of
+from fastml._samples import check_finite
 from fastml._types import Data, Floats, Seed
+from fastml.ensemble._diversity import MEMBER_WEIGHTS
 
 _ROUNDING = 1e-12  # of shares of the vote
 
@@ -43,6 +45,7 @@ class MajorityVoteClassifier(VotingClassifier, Estimator[None]):  # type: ignore
     """
 
     _rules: ClassVar[Mapping[str, Rule]] = {
+        "weights": NONE | MEMBER_WEIGHTS,
         "require_majority": BOOLEAN,
         "ties": one_of("first", "random"),
         "random_state": RANDOM_STATE,
@@ -70,6 +73,8 @@ class MajorityVoteClassifier(VotingClassifier, Estimator[None]):  # type: ignore
     def fit(self, X: Data, y: Data, **parameters: Any) -> Self:
         """Fit a copy of each member."""
         check_parameters(type(self).__name__, self._rules, vars(self))
+        if (labels := np.asarray(y)).dtype.kind == "f":
+            check_finite(labels, "y")
         VotingClassifier.fit(self, X, y, **parameters)
         return self
 
@@ -97,5 +102,7 @@ class MajorityVoteClassifier(VotingClassifier, Estimator[None]):  # type: ignore
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """The share of the rows that it gets right. One that it declines is not."""
-        right = self.predict(X).astype(object) == column_or_1d(y).astype(object)
+        predicted, labels = self.predict(X), column_or_1d(y)
+        check_length(labels, len(predicted))
+        right = predicted.astype(object) == labels.astype(object)
         return float(np.average(right, weights=sample_weight))

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastml._base import Estimator, check_table, check_targets, find_labels
 from fastml._columns import Categories, Encoder, find_categories
 from fastml._core import native
-from fastml._parameters import NONE, RUN_RULES, Rule, one_of
+from fastml._parameters import NONE, RUN_RULES, ParameterError, Rule, one_of
 from fastml._predictors import ForestOutput, ForestPredictor, Packed, TreeShape
 from fastml._samples import is_numeric
 from fastml._types import Data, Floats, Matrix
@@ -195,7 +195,7 @@ class TreeClassifier(ClassifierMixin, TreeLearner):
 
     def _label_columns(self, y: Data) -> list[Data]:
         if hasattr(y, "tocsr"):
-            raise ValueError("Sparse y is not supported. Use y.toarray().")
+            raise ParameterError("Sparse y is not supported. Use y.toarray().")
         if y is None or np.ndim(y := y if hasattr(y, "ndim") else np.asarray(y)) != 2:
             return [y]
         if not get_tags(self).target_tags.multi_output:

@@ -53,15 +53,15 @@ _FOR_VALUES = {
 }
 
 _AT_LEAST_TWO = integer("an integer of at least 2", lambda value: 2 <= value < _UNLIMITED)
-SHARE = Rule(FRACTION.description, lambda value: not isinstance(value, Integral) and FRACTION.allows(value))
+_FLOAT_FRACTION = Rule(FRACTION.description, lambda value: not isinstance(value, Integral) and FRACTION.allows(value))
 
 GROWTH_RULES = {
     "splitter": one_of("best", "random"),
     "max_depth": NONE | AT_LEAST_ONE,
-    "min_samples_split": _AT_LEAST_TWO | SHARE,
+    "min_samples_split": _AT_LEAST_TWO | _FLOAT_FRACTION,
     "min_samples_leaf": AT_LEAST_ONE | number("a number between 0 and 1", lambda value: 0 < value < 1),
     "min_weight_fraction_leaf": number("a number from 0 to 0.5", lambda value: 0 <= value <= 0.5),
-    "max_features": NONE | one_of("sqrt", "log2") | AT_LEAST_ONE | SHARE,
+    "max_features": NONE | one_of("sqrt", "log2") | AT_LEAST_ONE | _FLOAT_FRACTION,
     "max_leaf_nodes": NONE | _AT_LEAST_TWO,
     "min_impurity_decrease": NON_NEGATIVE,
     "ccp_alpha": NON_NEGATIVE,
@@ -79,6 +79,11 @@ CLASS_RULES = {
     ),
 }
 VALUE_RULES = {"criterion": one_of(*_FOR_VALUES)}
+
+
+def check_size_of_targets(y: Floats, name: str) -> None:
+    if (largest := abs(y).max()) > _LARGEST_TARGET:
+        raise ValueError(f"{name} reaches {largest:g}, so its variance overflows. Scale it down.")
 
 
 class Settings(NamedTuple):
@@ -101,8 +106,8 @@ class Settings(NamedTuple):
     def check(self, shape: TreeShape, y: Floats, weights: Floats, categories: Categories) -> None:
         if self.criterion == Criterion.POISSON and (y.min() < 0 or not y[weights > 0].any()):
             raise ValueError("For criterion='poisson', y must have no negative values, and some positive ones.")
-        if not shape.classes and abs(y).max() > _LARGEST_TARGET:
-            raise ValueError(f"y reaches {abs(y).max():g}, so its variance overflows. Scale it down.")
+        if not shape.classes:
+            check_size_of_targets(y, "y")
         if self.monotonic is None:
             return
         if len(self.monotonic) != shape.features:

@@ -4,13 +4,12 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
-from fastml._base import as_configured_csr, check_targets, find_labels, warn_of_shortfall
+from fastml._base import check_targets, find_labels, warn_of_shortfall
 from fastml._core import native
 from fastml._parameters import Rule
 from fastml._predictors import ForestOutput, ForestPredictor
@@ -19,8 +18,8 @@ from fastml._types import Data, Floats, Indices, Matrix, Seed
 from fastml._weights import check_sample_weight
 from fastml.tree._learner import LEARNER_RULES, Examples, TreeClassifier, TreeLearner
 from fastml.tree._pruning import prune_from_the_leaves, prune_from_the_root, validation_errors
-from fastml.tree._settings import GROWTH_RULES, Settings, seed_of, translate
-from fastml.tree._structure import Draft, Tree
+from fastml.tree._settings import GROWTH_RULES, Settings, check_size_of_targets, seed_of, translate
+from fastml.tree._structure import Draft, Tree, paths_of
 
 _TRACED_VISITS = 1 << 22  # at a time
 
@@ -107,6 +106,7 @@ class SingleTree(TreeLearner):
                 raise ValueError(f"y_val has none of the classes that the tree was fitted on, {self.classes_}.")
         else:
             found = columns = list(check_targets(self, y, rows, columns=True).reshape(rows, -1).T)
+            check_size_of_targets(np.array(columns), "y_val")
         if len(found) != self.n_outputs_:
             raise ValueError(f"y_val has {len(found)} outputs, but the tree has {self.n_outputs_}.")
         return np.column_stack(columns)
@@ -134,10 +134,7 @@ class SingleTree(TreeLearner):
         return self._predictor.core.predict(X, output, self.n_jobs).ravel()
 
     def _path_of(self, X: Matrix) -> Any:
-        visits = self._trace(X)
-        starts = visits["row"].searchsorted(np.arange(X.shape[0] + 1))
-        parts = np.ones(len(visits), np.intp), visits["node"].copy(), starts
-        return as_configured_csr(sp.csr_array(parts, (X.shape[0], self.tree_.node_count)))
+        return paths_of(self._trace(X), X.shape[0], self.tree_.node_count)
 
     def get_depth(self) -> int:
         check_is_fitted(self)

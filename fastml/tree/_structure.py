@@ -6,12 +6,14 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
+from sklearn.utils import check_array
 
-from fastml._base import make_read_only
+from fastml._base import as_configured_csr, make_read_only
 from fastml._core import native
-from fastml._predictors import Packed, TreeShape
-from fastml._types import Floats, Indices
+from fastml._predictors import ForestOutput, Packed, TreeShape
+from fastml._types import Data, Floats, Indices, Matrix
 
 # scikit-learn's marks for a leaf's children, and for its feature and threshold.
 _NO_CHILD, _UNDEFINED = -1, -2
@@ -50,6 +52,17 @@ class Draft(NamedTuple):
         return parents[eldest]
 
 
+def paths_of(visits: NDArray[np.void], rows: int, nodes: int) -> Any:
+    """A sparse matrix, with a 1 for each visit."""
+    parts = np.ones(len(visits), np.intp), visits["node"].copy(), visits["row"].searchsorted(np.arange(rows + 1))
+    return as_configured_csr(sp.csr_array(parts, (rows, nodes)))
+
+
+def _as_matrix(X: Data) -> Matrix:
+    matrix: Matrix = check_array(X, accept_sparse="csr", ensure_all_finite="allow-nan", input_name="X")
+    return matrix
+
+
 def _unpacked(compute: Any) -> Any:
     def read_only(tree: "Tree") -> Any:
         make_read_only(array := compute(tree, tree._draft.nodes))
@@ -63,6 +76,8 @@ class Tree:
 
     Nodes are numbered in preorder. A node that tests categories has a `threshold` of NaN. Where a node has more than
     two children, `children_left` and `children_right` are the first two, and `children(node)` lists them all.
+
+    Its methods take numbers, with each category as its place in the model's `categories_`.
     """
 
     __module__ = "fastml.tree"  # so that this file can move
@@ -139,6 +154,26 @@ class Tree:
 
     def children(self, node: int) -> list[int]:
         return list(self._draft.children(node))
+
+    @cached_property
+    def _walker(self) -> native.Forest:
+        if (self.packed["kinds"] == Test.CUSTOM).any():
+            raise TypeError("This tree's tests are its model's node_estimators_. Call the model's own method.")
+        return native.Forest([self.packed], self.shape, np.ones(1), False)
+
+    def apply(self, X: Data) -> Indices:
+        """The number of each row's leaf."""
+        return self._walker.predict(_as_matrix(X), ForestOutput.LEAF_NUMBERS, None).ravel()
+
+    def predict(self, X: Data) -> Floats:
+        """The `value` of each row's leaf, without the axis of outputs if there is one output."""
+        values = self._walker.predict(_as_matrix(X), ForestOutput.MEAN_VALUES, None)
+        return values if self.n_outputs == 1 else values.reshape(len(values), self.n_outputs, -1)
+
+    def decision_path(self, X: Data) -> Any:
+        """A sparse matrix, with a 1 for each row at each node that it passes through."""
+        matrix = _as_matrix(X)
+        return paths_of(self._walker.trace(matrix), matrix.shape[0], self.node_count)
 
     def compute_node_depths(self) -> Indices:
         """The root's is 1."""

@@ -99,5 +99,5 @@ def test_a_round_no_better_than_chance_begins_again():
 
 def test_it_stops_when_perfect_and_refuses_a_useless_learner():
     assert len(AdaBoostClassifier().fit([[0], [1]], [0, 1]).estimators_) == 1
-    with pytest.raises(ValueError, match="no better than chance"):
+    with pytest.raises(ValueError, match="worse than random"):
         AdaBoostClassifier(DummyClassifier(strategy="constant", constant=0)).fit([[0]] * 3, [0, 1, 1])

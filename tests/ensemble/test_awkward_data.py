@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from reference import labelled
+from sklearn.model_selection import GridSearchCV
 
 from fastml import ensemble
 from fastml.tree import C45Classifier, DecisionTreeClassifier, export_rules, export_text
@@ -62,3 +63,38 @@ def test_a_declined_row_is_not_right():
     members = [(name, DecisionTreeClassifier(max_depth=depth)) for name, depth in (("deep", None), ("stump", 1))]
     model = ensemble.MajorityVoteClassifier(members, require_majority=True).fit([[0], [1], [2], [3]], list("abbc"))
     assert model.score([[0], [1], [2], [3]], list("abbc")) == 0.75
+
+
+def test_boosting_takes_weights_of_any_scale():
+    X, y = labelled(40)
+    tiny, plain = (ensemble.AdaBoostClassifier(random_state=0).fit(X, y, np.full(40, each)) for each in (1e-263, 1))
+    assert_array_equal(tiny.estimator_weights_, plain.estimator_weights_)
+
+
+def test_a_wild_member_does_not_hide_the_best_average():
+    X = np.array([[0, 4, 1e300], [4, 8, 0], [9, 5, 0]])
+    assert ensemble.WeightedAverageRegressor().fit(X, [1, 5, 8]).weights_ == pytest.approx([0.75, 0.25, 0])
+    assert ensemble.WeightedAverageRegressor().fit(X, X[:, 1]).weights_.tolist() == [0, 1, 0]
+
+
+def test_a_perturbed_search_has_a_score():
+    search = GridSearchCV(DecisionTreeClassifier(), {"max_depth": [1]}, cv=2)
+    X, y = [[0], [1]] * 2, [0, 1] * 2
+    assert ensemble.FlippedLabels(search, 0).fit(X, y).score(X, y) == 1
+
+
+def test_diversity_reads_the_labels_of_a_subclass():
+    class Mine(ensemble.AdaBoostClassifier):
+        pass
+
+    X, y = [[0], [1]], ["a", "b"]
+    model = Mine().fit(X, y)
+    assert ensemble.diversity(model, X, y).error.tolist() == [0]
+    with pytest.raises(ValueError, match="string and number"):
+        ensemble.diversity(model, X, [0, 1])
+
+
+@pytest.mark.parametrize("weights", [[0], [-1], [np.nan]])
+def test_members_weights_are_checked(weights):
+    with pytest.raises(ValueError, match="'weights' parameter"):
+        ensemble.MajorityVoteClassifier([("tree", DecisionTreeClassifier())], weights=weights).fit([[0], [1]], [0, 1])

@@ -129,3 +129,14 @@ def test_a_tree_refuses_edits():
         tree.children_left[0] = -1
     with pytest.raises(AttributeError, match="can't be changed"):
         tree.threshold = tree.threshold + 1
+
+
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_the_trees_own_methods_agree_with_its_models(outputs):
+    X, y = labelled(40)
+    model = DecisionTreeClassifier(max_depth=3).fit(X, np.c_[y, y > 0][:, :outputs])
+    tree, leaves = model.tree_, model.apply(X)
+    assert_array_equal(tree.apply(X), leaves)
+    assert_array_equal(tree.predict(X), tree.value[leaves, 0] if outputs == 1 else tree.value[leaves])
+    assert (tree.decision_path(X) != model.decision_path(X)).nnz == 0
+    assert_array_equal(pickle.loads(pickle.dumps(tree)).apply(X), leaves)
