@@ -33,7 +33,8 @@ def pair_jaccard_score(first: Data, second: Data) -> float:
     >>> pair_jaccard_score([0, 0, 0, 1], ["a", "a", "b", "b"])
     0.25
     """
-    (_, only_second), (only_first, both) = pair_confusion_matrix(first, second).tolist()
+    with np.errstate(invalid="ignore"):  # its check for NaN casts the labels first
+        (_, only_second), (only_first, both) = pair_confusion_matrix(first, second).tolist()
     return both / either if (either := both + only_first + only_second) else 1.0
 
 
@@ -52,7 +53,8 @@ def _grouped(X: Data, labels: Data, metric: Any) -> tuple[Any, NDArray[Any], lis
 def _distances(first: Any, second: Any, metric: Any) -> Floats:
     if metric in ("euclidean", "l2", "sqeuclidean") and isinstance(first, np.ndarray):
         first, second = first - first[0], second - first[0]  # or the products would round an offset's digits away
-    distances: Floats = pairwise_distances(first, second, metric)
+    with np.errstate(over="ignore", invalid="ignore"):
+        distances: Floats = pairwise_distances(first, second, metric)
     if not all_finite(distances):
         raise ValueError(f"Some distances by {metric!r} are not finite. Look for constant or very large rows.")
     return distances

@@ -23,6 +23,7 @@ _RULES = {
     "random_state": RANDOM_STATE,
     "true_function": NONE | CALLABLE,
 }
+_LARGEST_TARGET = 1e150
 _DRAWN = 0.632  # 1 - 1/e, the share of the rows that a sample holds
 
 
@@ -90,8 +91,12 @@ def _as_columns(y: Data, rows: int, classifies: bool) -> NDArray[Any]:
     values = np.asarray(y, None if classifies else np.float64)
     if not values.ndim or len(values) != rows:
         raise ValueError(f"Expected a target for each of {rows} rows, but got shape {values.shape}.")
-    if not classifies:
+    if not rows:
+        raise ValueError("There are 0 samples, but at least 1 is needed.")
+    if values.dtype.kind == "f":
         check_finite(values, "y")
+        if (largest := float(abs(values).max())) > _LARGEST_TARGET:
+            raise ValueError(f"A target or a prediction reaches {largest:g}, so its square overflows. Scale y down.")
     return values.reshape(rows, -1)
 
 

@@ -52,8 +52,11 @@ def _ratio(above: float, below: float) -> float:
 
 
 def _differences(one: Floats, other: Floats) -> Floats:
-    """Rounding is none."""
-    return np.where(np.isclose(one, other, rtol=1e-14, atol=0), 0, one - other)
+    """As shares of the largest, so that their squares neither overflow nor vanish. Rounding is no difference."""
+    if not np.isfinite([one, other]).all():
+        raise ValueError("Some scores are NaN or infinite. Check that the scorer suits the folds' sizes.")
+    differences = np.where(np.isclose(one, other, rtol=1e-14, atol=0), 0, one - other)
+    return differences / (abs(differences).max() or 1)
 
 
 def mcnemar_test(y: Data, first: Data, second: Data, *, exact: bool = True) -> Significance:
@@ -69,7 +72,8 @@ def mcnemar_test(y: Data, first: Data, second: Data, *, exact: bool = True) -> S
     check_parameters("mcnemar_test", _RULES, locals())
     check_consistent_length(y, first, second)
     y, first, second = map(column_or_1d, (y, first, second))
-    unique_labels(y, first, second)  # which refuses scores, and text beside numbers
+    with np.errstate(invalid="ignore"):
+        unique_labels(y, first, second)  # which refuses NaN, scores, and text beside numbers
     wins, losses = (
         int(np.count_nonzero((one == y) & (other != y))) for one, other in ((first, second), (second, first))
     )
