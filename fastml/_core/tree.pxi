@@ -53,7 +53,9 @@ cdef extern from "tree/tree.h" nogil:
     fm_status fm_table_new(fm_context *, const fm_matrix *, const uint8_t *, int64_t max_bins, fm_table **)
     void fm_table_free(fm_table *)
     fm_status fm_grow_forest(fm_context *, const fm_tree_task *, const fm_forest_plan *, fm_tree *)
-    void fm_draw_sample(uint64_t seed, const double *, int64_t rows, int64_t draws, double *scratch, double *counts)
+    fm_status fm_draw_sample(
+        fm_context *, uint64_t seed, const double *, int64_t rows, int64_t draws, double *scratch, double *counts
+    )
     fm_status fm_score_columns(fm_context *, const fm_tree_task *, fm_column_score *, double *impurity)
     fm_round_report fm_boost_once(const fm_booster *, double *predicted)
     fm_status fm_boost_trees(
@@ -176,7 +178,11 @@ cdef int call_test_maker(void *state, const int32_t *rows, int64_t count, int32_
 def draw_sample(uint64_t seed, const double[::1] weights not None, int64_t draws):
     """How often each row is drawn."""
     cdef double[:, ::1] memory = empty((2, weights.shape[0]), float64)
-    fm_draw_sample(seed, &weights[0], weights.shape[0], draws, &memory[0, 0], &memory[1, 0])
+    cdef Job job = Job.__new__(Job)
+    cdef fm_status status
+    with nogil:
+        status = fm_draw_sample(job.open(), seed, &weights[0], weights.shape[0], draws, &memory[0, 0], &memory[1, 0])
+    job.close(status)
     return memory.base[1].astype(int64)
 
 

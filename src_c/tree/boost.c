@@ -65,7 +65,8 @@ static fm_status run_rounds(void *state) {
     for (int64_t round = 0; round < job->plan->count && !(round && fm_out_of_time(job->grower.context)); round++) {
         uint64_t seed = job->plan->seeds[round];
         if (job->plan->draws)
-            fm_draw_sample(seed, booster->weights, booster->rows, job->plan->draws, job->predicted, job->sample);
+            FM_TRY(fm_draw_sample(job->grower.context, seed, booster->weights, booster->rows, job->plan->draws,
+                                  job->predicted, job->sample));
         FM_TRY(fm_grow_tree(&job->grower, job->plan->draws ? job->sample : booster->weights, seed, &job->trees[round]));
         FM_TRY(predict_rows(job, &job->trees[round]));
         if ((job->reports[round] = fm_boost_once(booster, job->predicted)).verdict != FM_USEFUL) break;

@@ -1,8 +1,10 @@
 /* Independent trees. Threads take whole trees, or if those are too few, share each one's features. */
 #include "tree/grower.h"
 
-void fm_draw_sample(uint64_t seed, const double *weights, int64_t rows, int64_t draws, double *scratch,
-                    double *counts) {
+enum { DRAWS_BETWEEN_POLLS = 1 << 20 };
+
+fm_status fm_draw_sample(fm_context *context, uint64_t seed, const double *weights, int64_t rows, int64_t draws,
+                         double *scratch, double *counts) {
     fm_random random = fm_random_stream(seed, UINT64_MAX);
     bool even = true;
     double total = 0, *ends = scratch;
@@ -10,14 +12,19 @@ void fm_draw_sample(uint64_t seed, const double *weights, int64_t rows, int64_t 
     for (int64_t row = 0; row < rows; row++)
         even &= weights[row] == *weights, ends[row] = total += weights[row], last = weights[row] > 0 ? row : last;
     fm_clear(counts, rows);
-    for (; draws > 0 && even; draws--) counts[fm_random_below(&random, rows)]++;
-    for (; draws > 0; draws--) {
-        double point = total * fm_random_share(&random);
-        int64_t row = 0; /* the first that ends after the point */
-        for (int64_t left = last + 1; left > 1; left -= left / 2)
-            row += ends[row + left / 2 - 1] <= point ? left / 2 : 0;
-        counts[row]++;
+    for (; draws > 0; draws -= DRAWS_BETWEEN_POLLS) {
+        int64_t run = fm_min(draws, DRAWS_BETWEEN_POLLS);
+        for (; run > 0 && even; run--) counts[fm_random_below(&random, rows)]++;
+        for (; run > 0; run--) {
+            double point = total * fm_random_share(&random);
+            int64_t row = 0; /* the first that ends after the point */
+            for (int64_t left = last + 1; left > 1; left -= left / 2)
+                row += ends[row + left / 2 - 1] <= point ? left / 2 : 0;
+            counts[row]++;
+        }
+        if (draws > DRAWS_BETWEEN_POLLS) FM_TRY(fm_poll(context));
     }
+    return FM_OK;
 }
 
 /* `totals` has room for each class, and `factors` for each row. */
@@ -54,8 +61,8 @@ static fm_status grow_one(void *state, int64_t index, int worker) {
     if (!grower->context) FM_TRY(fm_open_grower(grower, job->context, task, job->helpers));
     double *sample = job->samples + worker * task->table->rows;
     if (job->plan->draws)
-        fm_draw_sample(job->plan->seeds[index], task->weights, task->table->rows, job->plan->draws,
-                       grower->benches->gains, sample);
+        FM_TRY(fm_draw_sample(job->context, job->plan->seeds[index], task->weights, task->table->rows, job->plan->draws,
+                              grower->benches->gains, sample));
     if (job->plan->balances) balance_classes(task, grower->benches->left, grower->benches->gains, sample);
     FM_TRY(
         fm_grow_tree(grower, job->plan->draws ? sample : task->weights, job->plan->seeds[index], &job->trees[index]));

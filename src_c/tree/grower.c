@@ -54,7 +54,7 @@ static bool reserve_nodes(fm_grower *grower, int64_t count) {
     if (count > INT32_MAX || !reserve(&grower->draft.nodes, count, sizeof(fm_draft_node)) ||
         !reserve(&grower->draft.values, count, value_bytes))
         return false;
-    grower->node_room = 2 * count;
+    grower->node_room = fm_min(2 * count, INT32_MAX); /* so that a node's number that would overflow is refused above */
     return true;
 }
 

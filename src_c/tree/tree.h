@@ -60,7 +60,8 @@ typedef struct {
 fm_status fm_grow_forest(fm_context *context, const fm_tree_task *task, const fm_forest_plan *plan, fm_tree *trees);
 
 /* How often the tree with this seed drew each row. `scratch` has a value for each row. */
-void fm_draw_sample(uint64_t seed, const double *weights, int64_t rows, int64_t draws, double *scratch, double *counts);
+fm_status fm_draw_sample(fm_context *context, uint64_t seed, const double *weights, int64_t rows, int64_t draws,
+                         double *scratch, double *counts);
 
 /* A column's best test at the root. Gains are in the impurity's units, times the share of rows that have a value. */
 typedef struct {
