@@ -6,7 +6,7 @@ export PATH := $(BIN):$(PATH)
 
 C_SOURCES = $(shell find src_c tests fastml/include -name '*.[ch]')
 
-.PHONY: setup demo test test-sklearn test-core lint bench race
+.PHONY: setup demo test test-hard test-sklearn test-core lint bench race
 .PRECIOUS: .venv/has-%
 
 setup: .venv/has-package
@@ -16,6 +16,10 @@ demo: setup
 
 test: setup .venv/has-test
 	"$(BIN)/pytest" -q
+
+# Allocations that fail, long runs, and arrays of over 2^31 elements, which need 16 GB.
+test-hard: setup .venv/has-test
+	"$(BIN)/pytest" -q tests/hard_use
 
 # scikit-learn's own test modules, from its installed package, with our classes in place of its own.
 test-sklearn: setup .venv/has-test
@@ -46,7 +50,7 @@ race: setup .venv/has-bench .venv/peers/ready
 	"$(BIN)/python" -m benchmarks.recurrent
 	"$(BIN)/python" -m benchmarks.race $(RACE)
 
-include tools/portable.mk
+include tools/docs.mk tools/portable.mk
 
 .venv/ready:
 	$(PYTHON) -m venv .venv

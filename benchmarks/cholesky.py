@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg
 
 from .matmul import SETTLING_SECONDS, blas_kernels
-from .race.lap import best_time
+from .timing import best_time
 from .workload import PRECISIONS
 
 SIZES = (16, 32, 64, 128, 256, 500, 1000, 2000, 4000, 8000)

@@ -15,8 +15,8 @@ from timeit import timeit
 import numpy as np
 
 from .race import report
-from .race.lap import best_time
 from .race.launcher import PEERS_PYTHON, REPOSITORY, UNSET_VARIABLES
+from .timing import best_time
 
 Pair = tuple[int, int]
 Calls = dict[str, Callable[[], object]]  # by the names in RESULTS

@@ -13,4 +13,4 @@ def fits_in_memory(size: float) -> bool:
 def require_memory(size: float, purpose: str, way_out: str) -> None:
     if not fits_in_memory(size):
         free = native.free_memory()
-        raise MemoryError(f"{purpose} needs {size / 1e9:.1f} GB, but only {free / 1e9:.1f} GB is free. {way_out}")
+        raise MemoryError(f"{purpose} needs {size / 1e9:.4g} GB, but only {free / 1e9:.1f} GB is free. {way_out}")

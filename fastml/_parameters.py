@@ -60,9 +60,11 @@ POSITIVE = number("a positive number", lambda value: 0 < value < math.inf)
 POSITIVE_OR_INFINITE = number("a positive number or inf", lambda value: value > 0)
 NON_NEGATIVE = number("a number of at least 0", lambda value: 0 <= value < math.inf)
 FRACTION = number("a number above 0 and at most 1", lambda value: 0 < value <= 1)
+PROPER_FRACTION = number("a number between 0 and 1", lambda value: 0 < value < 1)
 SHARE = number("a number from 0 to 1", lambda value: 0 <= value <= 1)
 COUNT = integer("an integer of at least 0", lambda value: 0 <= value < 2**63)
 AT_LEAST_ONE = integer("an integer of at least 1", lambda value: 1 <= value < 2**63)
+AT_LEAST_TWO = integer("an integer of at least 2", lambda value: 2 <= value < 2**62)
 CLASS_WEIGHT = NONE | one_of("balanced") | instance("a dict from classes to weights", dict)
 RANDOM_STATE = (
     NONE

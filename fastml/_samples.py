@@ -6,11 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastml._memory import fits_in_memory
-from fastml._types import Data, Indices, Matrix
+from fastml._types import Data, Floats, Indices, Matrix
 
 _BLOCK_VALUES = 1 << 19
 _ROWS_IN_CACHE = 128
 _SMALL_ARRAY = 10_000
+_LARGEST_TARGET = 1e150  # whose square is still finite
 _AMPLE = 4  # times the size of a copy
 
 
@@ -27,6 +28,11 @@ def check_finite(X: Matrix, name: str = "X") -> None:
     values = X if isinstance(X, np.ndarray) else X.data
     if values.dtype.kind not in "iub" and not all_finite(values):
         raise ValueError(f"Input {name} contains NaN or infinity. Drop those rows, or fill them in with an imputer.")
+
+
+def check_size_of_targets(y: Floats, name: str) -> None:
+    if (largest := abs(y).max()) > _LARGEST_TARGET:
+        raise ValueError(f"{name} reaches {largest:g}, so its variance overflows. Scale it down.")
 
 
 def is_numeric(X: Data) -> bool:

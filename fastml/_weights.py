@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastml._reals import real_array
 from fastml._types import ClassWeight, Data, Floats, Indices
 
 
 def check_sample_weight(sample_weight: Data, n_samples: int) -> Floats:
     if sample_weight is None:
         return np.ones(n_samples)
-    weights = np.asarray(sample_weight, dtype=np.float64)
+    weights = real_array(sample_weight, "sample_weight").astype(np.float64, copy=False)
     if weights.ndim == 0:
         weights = np.full(n_samples, weights)
     if weights.shape != (n_samples,):

@@ -119,10 +119,10 @@ def dual_objectives(model, K, y):
     return np.array(values)
 
 
-def run_python(code, *options, **keywords):
+def run_python(code, *options, timeout=300, **keywords):
     """Runs code in a fresh interpreter. The time limit only keeps a hang from stopping the suite."""
     command = [sys.executable, *options, "-c", textwrap.dedent(code)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=300, check=False, **keywords)
+    return subprocess.run(command, capture_output=True, text=True, timeout=timeout, check=False, **keywords)
 
 
 def printed_by(code, **keywords):

@@ -90,38 +90,7 @@ def test_docstring_examples(item):
 
 @pytest.mark.parametrize(
     "page",
-    [
-        ROOT / "README.md",
-        *(
-            ROOT / "docs" / f"{name}.md"
-            for name in (
-                "svm",
-                "kernels",
-                "networks",
-                "convolution",
-                "gaussian_processes",
-                "trees",
-                "ensembles",
-                "linear_models",
-                "classifiers",
-                "neighbours",
-                "clustering",
-                "factors",
-                "outliers",
-                "few_labels",
-                "sequences",
-                "other_networks",
-                "time_series",
-                "identification",
-                "reinforcement",
-                "knowledge",
-                "model_selection",
-                "pictures",
-                "distributed",
-                "frozen",
-            )
-        ),
-    ],
+    [page for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))) if "```python" in page.read_text()],
     ids=lambda page: page.name,
 )
 def test_the_manuals_code_runs(page):

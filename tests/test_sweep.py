@@ -8,13 +8,9 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse as sp
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.utils import get_tags
-from zoo import CASES, predictions, quietly_fitted
-
-
-def seeded_clone(model):
-    return clone(model).set_params(**{name: 0 for name in model.get_params() if name.endswith("random_state")})
+from zoo import CASES, predictions, quietly_fitted, seeded_clone
 
 
 def _plain(name):
@@ -109,7 +105,7 @@ def test_columns_in_another_order(name):
     model, X, y = _plain(name)
     frame = _named(X)
     expected = outcome(model, frame, y)
-    if expected.keys() - {"labels_"}:
+    if expected.keys() - {"labels_", "query"}:
         assert_right_or_loud(lambda: outcome(model, frame, y, frame.iloc[:, ::-1]), "order|columns", expected)
 
 
@@ -189,13 +185,15 @@ def test_bad_data_is_refused_by_its_cause(name, subtests):
         "complex": ((X + 1j, y), "complex|real"),
         "five dimensions": ((X.reshape(len(X), 1, 1, 1, -1), y), SHAPE),
     }
+    if hasattr(model, "query"):  # to which any value is a category
+        del bad["infinity"]
     if X.ndim > 1:
         bad["no columns"] = (X[..., :0], y), f"0 feature|empty|no (columns|features|values)|{SHAPE}"
         bad["ragged"] = ([*X[:-1].tolist(), X[-1, ..., :-1].tolist()], y), f"length|inhomogeneous|{SHAPE}"
     if y is not None:
         bad["short y"] = (X, y[:-1]), "inconsistent|as long|length|samples"
         bad["infinite y"] = (X, _with(np.unique(y, return_inverse=True)[1].reshape(y.shape), np.inf)), "inf"
-    if X.ndim > 1 and outcome(model, X, y).keys() - {"labels_"}:
+    if X.ndim > 1 and outcome(model, X, y).keys() - {"labels_", "query"}:
         bad["predicting too few columns"] = (X, y, X[..., :-1]), SHAPE
         bad["predicting infinity"] = (X, y, _with(X, np.inf)), "inf"
     for form, (data, cause) in bad.items():

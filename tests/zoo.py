@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from reference import documents, labelled, orchard, wavy
 from scipy.signal import lfilter
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from fastml import (
@@ -213,6 +214,10 @@ CASES = FREEZABLE | {
 READINGS = (*METHODS, "kneighbors", "transform", "simulate", "recall")
 
 
+def seeded_clone(model):
+    return clone(model).set_params(**{name: 0 for name in model.get_params() if name.endswith("random_state")})
+
+
 def quietly_fitted(model, X, y):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
@@ -242,8 +247,8 @@ def _chance_of_first(network, row):
     return max(network.query(first, {second: row[1]}).items())[1]
 
 
-def predictions(model, X):
-    """By the name of the method. Where there are two results, they are side by side."""
+def readings(model):
+    """Each way that the model has to answer for some rows, by its name."""
     found = {name: getattr(model, name) for name in READINGS if hasattr(model, name)}
     if getattr(model, "multi_class", None) == "one_vs_one":
         del found["predict_proba"]
@@ -255,9 +260,14 @@ def predictions(model, X):
         found["query"] = lambda rows: np.array([_chance_of_first(model, row) for row in np.asarray(rows)])
     if len(getattr(model, "classes_", ())) > 2:
         found.pop("latent_mean_and_variance", None)
-    found = {name: method(X) for name, method in found.items()}
     if "GaussianProcessRegressor" in repr(model):
-        found["predict with std"] = model.predict(X, return_std=True)
+        found["predict with std"] = lambda X: model.predict(X, return_std=True)
+    return found
+
+
+def predictions(model, X):
+    """Where a method has two results, they are side by side."""
+    found = {name: method(X) for name, method in readings(model).items()}
     return {name: np.column_stack(result) if isinstance(result, tuple) else result for name, result in found.items()}
 
 

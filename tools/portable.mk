@@ -2,11 +2,17 @@
 PYTHONS := $(addprefix test-python-,3.11 3.12 3.13)
 EMULATED := $(addprefix emulate-,x86_64 aarch64)
 CROSS := $(addprefix cross-,osx-arm64 osx-64 win-64)
-.PHONY: portable wheel test-wheel $(PYTHONS) test-lowest test-git test-clang test-serial $(EMULATED) cross $(CROSS) test-wine
+.PHONY: portable wheel test-wheel $(PYTHONS) test-lowest test-git test-clang test-serial test-torch test-arm \
+	$(EMULATED) cross $(CROSS) test-wine predictions
 
-portable: $(PYTHONS) test-lowest test-git test-clang test-serial $(EMULATED) cross
+portable: $(PYTHONS) test-lowest test-git test-clang test-serial test-torch $(EMULATED) test-arm cross
 
 STRICT := -Csetup-args=-Dwerror=true
+
+# What every other build's fits have to agree with.
+test-wheel $(PYTHONS) test-lowest test-git test-clang test-serial test-torch test-arm: predictions
+predictions: setup .venv/has-test
+	PYTHONPATH=tests python tools/test_every_estimator.py
 
 wheel: .venv/has-wheel
 	tools/build-wheel
@@ -31,6 +37,12 @@ test-clang: .venv/has-wheel
 # This build also has the oldest build tools.
 test-serial: .venv/lowest.txt
 	EXPECT_OPENMP=no tools/try-install python . $(STRICT) -Csetup-args=-Dopenmp=disabled --build-constraint $<
+
+test-torch: wheel
+	BESIDE=$$(grep '^torch' benchmarks/peers.txt) tools/try-install python dist/*.whl
+
+test-arm: emulate-aarch64 .venv/has-wheel
+	tools/run-on-arm
 
 $(EMULATED): emulate-%: .venv/has-build
 	tools/emulate $*

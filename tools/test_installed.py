@@ -2,7 +2,9 @@
 
 import multiprocessing
 import os
+import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -58,3 +60,19 @@ def test_a_forked_child_fits():
     expected = fit(n_jobs=2)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(fit, [2]).get(timeout=60) == expected
+
+
+@pytest.mark.skipif(not find_spec("torch"), reason="`make test-torch` installs PyTorch")
+@pytest.mark.parametrize("imports", ["torch, fastml.svm", "fastml.svm, torch"])
+def test_fits_alternate_with_pytorchs_threads(imports):
+    code = f"""if True:
+        import {imports}
+        from sklearn.datasets import make_classification
+        for _ in range(3):
+            assert (torch.ones(600, 600) @ torch.ones(600, 600)).min() == 600
+            print(fastml.svm.SVC(n_jobs=2).fit(*make_classification(4000, random_state=0)).dual_objective_)
+        """
+    printed = subprocess.run(
+        [sys.executable, "-I", "-c", code], capture_output=True, check=True, text=True, timeout=300
+    )
+    assert printed.stdout.splitlines() == [str(fit(n_jobs=1))] * 3

@@ -2,31 +2,21 @@
 
 import importlib.metadata
 import json
-import math
 import resource
 import sys
-import timeit
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from time import perf_counter
-from typing import Any, Literal
+from typing import Literal
 
 from threadpoolctl import threadpool_info
 
 from .. import memory
 from ..contenders import CONTENDERS, NotEnteredError
+from ..timing import best_time
 from ..trial import prepare
 from ..workloads import BY_NAME
 from .service import serve
-
-# Shorter calls are timed in batches that last this long.
-SAMPLE_SECONDS = 0.02
-# Sampling stops after this long, once there are `MIN_SAMPLES`.
-SAMPLING_SECONDS = 1.0
-MIN_SAMPLES = 3
-# A slow call gets fewer samples, so that they take no longer than this. One that is slower still has no warm-up.
-PATIENCE_SECONDS = 8.0
 
 
 @dataclass(frozen=True)
@@ -48,21 +38,6 @@ class Result:
     added_bytes: int | None = None  # of this process only, so joblib's workers are not counted
     iterations: int | None = None
     kkt_gap: float | None = None
-
-
-def best_time(call: Callable[[], Any], first_seconds: float) -> float:
-    """Return the best time of a call that has been warmed up by a first one."""
-    if first_seconds > PATIENCE_SECONDS:
-        return first_seconds
-    timer = timeit.Timer(call)
-    samples = [timer.timeit(1)]
-    spent = samples[0]
-    while spent < SAMPLING_SECONDS or (len(samples) < MIN_SAMPLES and spent + min(samples) < PATIENCE_SECONDS):
-        calls = math.ceil(SAMPLE_SECONDS / min(samples))
-        seconds = timer.timeit(calls)
-        samples.append(seconds / calls)
-        spent += seconds
-    return min(samples)
 
 
 def measure(workload_name: str, entry: Entry) -> Result:
@@ -105,6 +80,10 @@ def main(request_json: str, answer_path: str) -> None:
     try:
         if "workload" in request:
             answer = {"value": asdict(measure(request["workload"], Entry(**request["entry"])))}
+        elif "survey" in request:
+            from ..survey.interfaces import survey  # which imports pandas
+
+            answer = {"value": survey(*request["survey"])}
         elif "serve" in request:
             answer = {"value": serve(*request["serve"])}
         else:

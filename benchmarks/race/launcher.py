@@ -42,6 +42,9 @@ class Launcher:
     def serve(self, workload: Workload, contender: str) -> dict[str, Any]:
         return self._ask(contender, {"serve": [workload.name, contender, workload.precisions[0]]})
 
+    def survey(self, contender: str, paths: list[str], sizes: list[str]) -> list[Any]:
+        return self._ask(contender, {"survey": [contender, paths, sizes]})
+
     def _ask(self, contender: str, request: dict[str, Any]) -> Any:
         python = sys.executable if contender == FASTML.name else self.peers_python
         request_json = json.dumps(request | {"max_bytes": self.max_bytes})

@@ -57,7 +57,8 @@ def dense_features(estimator: BaseEstimator, X: Data, *, reset: bool = False) ->
 
 def draw_seed(random_state: Seed) -> int:
     """An integer needs no RandomState, which takes longer to make than a small fit."""
-    return int(random_state if isinstance(random_state, int) else check_random_state(random_state).randint(2**31))
+    is_number = isinstance(random_state, (int, np.integer))
+    return int(random_state if is_number else check_random_state(random_state).randint(2**31))  # type: ignore[arg-type]
 
 
 def check_table(estimator: BaseEstimator, X: Data, reset: bool, sparse: Any = "csr") -> Data:
@@ -76,7 +77,9 @@ def _check_given(estimator: BaseEstimator, y: Data) -> None:
 
 def check_length(y: Matrix, n_samples: int) -> None:
     if y.shape[0] != n_samples:
-        raise ValueError(f"X and y have inconsistent numbers of samples: X has {n_samples}, but y has {y.shape[0]}.")
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: X has {n_samples}, but y has {y.shape[0]}."
+        )
 
 
 def find_labels(
@@ -121,7 +124,7 @@ def labels_among(estimator: BaseEstimator, y: Data, n_samples: int, classes: Dat
     if known is None and named is None:
         raise ValueError("classes must be passed on the first call to partial_fit.")
     if known is not None and named is not None and not np.array_equal(known, named):
-        raise ValueError(f"classes={named} is not the same as on the last call to partial_fit, which had {known}.")
+        raise ValueError(f"classes={named} is not the same as on last call to partial_fit, which had {known}.")
     every: Any = named if known is None else known
     found, codes = find_labels(estimator, y, n_samples)
     if not np.isin(found, every).all():

@@ -23,7 +23,7 @@ cdef extern from "cluster/cluster.h" nogil:
     fm_status fm_cloud_new(fm_context *, const fm_matrix *, const double *, int64_t, bint is_reused, fm_cloud **)
     void fm_cloud_free(fm_cloud *)
     fm_status fm_label_rows(fm_context *, fm_cloud *, const double *, int64_t, int32_t *labels, double *squares)
-    fm_status fm_seed_by_trials(fm_context *, fm_cloud *, uint64_t seed, int64_t count, int64_t trials, int64_t *rows)
+    fm_status fm_seed_centres(fm_context *, fm_cloud *, uint64_t seed, int64_t count, int64_t trials, int64_t *rows)
     fm_status fm_run_lloyd(fm_context *, fm_cloud *, fm_lloyd *)
     fm_status fm_link_rows(fm_context *, const fm_matrix *, fm_separation, fm_linkage, fm_merge *)
 
@@ -65,7 +65,7 @@ cdef class Cloud:
         rows = empty(self.count, int64)
         cdef int64_t *out = <int64_t *>address(rows)
         with nogil:
-            status = fm_seed_by_trials(self.job.open(), self.cloud, seed, self.count, self.trials, out)
+            status = fm_seed_centres(self.job.open(), self.cloud, seed, self.count, self.trials, out)
         self.job.close(status)
         return rows
 

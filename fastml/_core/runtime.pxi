@@ -16,6 +16,7 @@ cdef extern from "runtime/runtime.h" nogil:
     ctypedef int (*fm_listener)(void *state, double progress) noexcept
 
     fm_cpu_level fm_level
+    size_t fm_smallest_chunk
     void fm_choose_cpu_level(fm_cpu_level cap)
     void fm_context_open(fm_context *context, int n_jobs, double max_seconds, fm_listener listener, void *state)
     void fm_context_close(const fm_context *context)
@@ -31,6 +32,11 @@ def cpu_level():
 
 def cap_cpu_level(int cap):
     fm_choose_cpu_level(<fm_cpu_level>cap)
+
+
+def set_smallest_chunk(size_t size):
+    global fm_smallest_chunk
+    fm_smallest_chunk = size
 
 
 def default_threads():

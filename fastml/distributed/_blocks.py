@@ -1,16 +1,19 @@
 """Dask arrays as blocks of whole rows. Every task is a pure function, so Dask can redo a lost worker's."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastml._core import native
 from fastml._reals import real_array
 from fastml._types import Data
 
 try:
     import dask.array as da
-    from dask.base import compute
+    from dask import config
+    from dask.base import compute, get_scheduler
     from dask.delayed import delayed
 except ImportError as error:
     raise ImportError("fastml.distributed needs Dask: pip install 'fastml-native[dask]'") from error
@@ -35,7 +38,11 @@ def shared(value: Any) -> Any:
 
 
 def results(tasks: Any) -> Any:
-    return compute(tasks)[0]
+    if get_scheduler() is not None:
+        return compute(tasks)[0]
+    # Dask's own threads outlive a call, and a forked child would wait for them for ever.
+    with ThreadPoolExecutor(config.get("num_workers", None) or native.default_threads()) as pool:
+        return compute(tasks, scheduler=pool)[0]
 
 
 def combined(combine: Callable[..., Any], tasks: Sequence[Any], fan_in: int = _FAN_IN) -> Any:
@@ -94,7 +101,7 @@ def predict_blocks(model: Any, X: Data, method: str = "predict") -> Any:
     array([1., 3., 5., 7.])
     """
     X = _whole_rows(X, "X")
-    if not isinstance(first := _answer(X[:1].compute(), model, method), np.ndarray):
+    if not isinstance(first := _answer(results(X[:1]), model, method), np.ndarray):
         raise TypeError(f"{method} must return one NumPy array, but gave a {type(first).__name__}.")
     sent = shared(model)
     return da.concatenate(

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
@@ -217,3 +218,8 @@ class CascadeSVC(SVC):
     def decision_function(self, X: Data) -> Any:
         """As `SVC`'s. For a Dask array, the result is one too."""
         return predict_blocks(self, X, "decision_function") if is_lazy(X) else super().decision_function(X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
+        tags.input_tags.sparse = False
+        return tags  # type: ignore[no-any-return]

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from fastml._base import check_targets, find_labels
 from fastml._columns import as_rows
 from fastml._parameters import NON_NEGATIVE, NONE, Rule, check_parameters
+from fastml._samples import check_size_of_targets
 from fastml._types import Data, Floats
-from fastml.tree._settings import check_size_of_targets
 
 MEMBER_WEIGHTS = Rule(
     "a sequence of numbers of at least 0, not all zero",

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from scipy import special
 
 from fastml._moments import group_moments
-from fastml._parameters import check_parameters, number
+from fastml._parameters import PROPER_FRACTION, check_parameters
 from fastml._types import Floats
 from fastml.linear_model._least_squares import Solution, residuals_of
 from fastml.linear_model._problem import Problem
 
-_LEVEL = {"level": number("a number between 0 and 1", lambda value: 0 < value < 1)}
+_LEVEL = {"level": PROPER_FRACTION}
 
 
 def critical_value(freedom: int, level: float) -> float:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import train_test_split
 
 from fastml._core import native
-from fastml._parameters import BOOLEAN, NON_NEGATIVE, NONE, POSITIVE, SHARE, Rule, number, one_of
+from fastml._parameters import BOOLEAN, NON_NEGATIVE, NONE, POSITIVE, PROPER_FRACTION, SHARE, Rule, one_of
 from fastml._samples import check_finite, row_blocks
 from fastml._types import ClassWeight, Floats, Seed
 from fastml.linear_model._docs import with_shared_docs
@@ -57,7 +57,7 @@ class Perceptron(OnlineClassifier):
         "l1_ratio": SHARE,
         "eta0": POSITIVE,
         "early_stopping": BOOLEAN,
-        "validation_fraction": number("a number between 0 and 1", lambda value: 0 < value < 1),
+        "validation_fraction": PROPER_FRACTION,
     }
 
     penalty: str | None

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fastml._base import sharing_docs
-from fastml._parameters import AT_LEAST_ONE, Rule, integer, one_of, sequence_of
+from fastml._parameters import AT_LEAST_ONE, AT_LEAST_TWO, Rule, one_of, sequence_of
 from fastml._types import Data, Seed
 from fastml.model_selection._adaptive import SEARCH_DOCS, AdaptiveSearch, Rounds
 from fastml.neural_network import Dense
@@ -59,7 +59,7 @@ class ArchitectureSearchCV(AdaptiveSearch):
     ) | {
         "widths": sequence_of(AT_LEAST_ONE),
         "activations": sequence_of(one_of("relu", "tanh", "logistic", "identity")),
-        "factor": integer("an integer of at least 2", lambda value: value >= 2),
+        "factor": AT_LEAST_TWO,
     }
 
     n_generations: int

@@ -13,17 +13,16 @@ from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.parallel import Parallel, delayed
 
 from fastml._base import draw_seed
-from fastml._parameters import AT_LEAST_ONE, CALLABLE, NONE, RANDOM_STATE, check_parameters, integer
-from fastml._samples import check_finite, count_rows, densified, take_rows
+from fastml._parameters import AT_LEAST_ONE, AT_LEAST_TWO, CALLABLE, NONE, RANDOM_STATE, check_parameters
+from fastml._samples import check_finite, check_size_of_targets, count_rows, densified, take_rows
 from fastml._types import Data, Indices, Seed
 
 _RULES = {
     "n_splits": AT_LEAST_ONE,
-    "n_rounds": integer("an integer of at least 2", lambda value: value >= 2),
+    "n_rounds": AT_LEAST_TWO,
     "random_state": RANDOM_STATE,
     "true_function": NONE | CALLABLE,
 }
-_LARGEST_TARGET = 1e150
 _DRAWN = 0.632  # 1 - 1/e, the share of the rows that a sample holds
 
 
@@ -95,8 +94,7 @@ def _as_columns(y: Data, rows: int, classifies: bool) -> NDArray[Any]:
         raise ValueError("There are 0 samples, but at least 1 is needed.")
     if values.dtype.kind == "f":
         check_finite(values, "y")
-        if (largest := float(abs(values).max())) > _LARGEST_TARGET:
-            raise ValueError(f"A target or a prediction reaches {largest:g}, so its square overflows. Scale y down.")
+        check_size_of_targets(values, "A target or a prediction")
     return values.reshape(rows, -1)
 
 

@@ -12,10 +12,10 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import unique_labels
 
 from fastml._base import draw_seed
-from fastml._parameters import AT_LEAST_ONE, BOOLEAN, POSITIVE, SHARE, check_parameters, number, one_of
+from fastml._parameters import AT_LEAST_ONE, BOOLEAN, POSITIVE, PROPER_FRACTION, SHARE, check_parameters, one_of
 from fastml._types import Data, Floats, Seed
 
-_RULES = dict.fromkeys(("alpha", "confidence"), number("a number between 0 and 1", lambda value: 0 < value < 1)) | {
+_RULES = dict.fromkeys(("alpha", "confidence"), PROPER_FRACTION) | {
     "n_train": POSITIVE,
     "n_test": POSITIVE,
     "exact": BOOLEAN,

@@ -7,7 +7,7 @@ from scipy import special
 from sklearn.base import is_regressor
 from sklearn.utils import check_array
 
-from fastml._parameters import check_parameters, number
+from fastml._parameters import PROPER_FRACTION, check_parameters
 from fastml._signals import read_series
 from fastml._types import Data, Floats
 from fastml.plot._canvas import (
@@ -22,7 +22,7 @@ from fastml.plot._canvas import (
 )
 
 _GRID = 300
-_LEVEL = {"level": number("a number between 0 and 1", lambda value: 0 < value < 1)}
+_LEVEL = {"level": PROPER_FRACTION}
 
 
 def _points(X: Data, y: Data, features: int) -> Floats:

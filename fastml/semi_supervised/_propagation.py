@@ -12,7 +12,7 @@ from fastml._base import Estimator, TakesSparse, check_features, sharing_docs, w
 from fastml._core import native
 from fastml._covariance import Covariance, named_term
 from fastml._memory import require_memory
-from fastml._parameters import AT_LEAST_ONE, CALLABLE, NON_NEGATIVE, RUN_RULES, Rule, number, one_of
+from fastml._parameters import AT_LEAST_ONE, CALLABLE, NON_NEGATIVE, PROPER_FRACTION, RUN_RULES, Rule, one_of
 from fastml._predictors import Expansion, KernelPredictor, Prediction, Voting
 from fastml._samples import all_finite, check_finite, densified
 from fastml._types import Data, Floats, Indices, Matrix
@@ -235,7 +235,7 @@ class LabelSpreading(_Propagating):
 
     _rules: ClassVar[Mapping[str, Rule]] = {
         **_Propagating._rules,
-        "alpha": number("a number between 0 and 1", lambda value: 0 < value < 1),
+        "alpha": PROPER_FRACTION,
     }
 
     alpha: float

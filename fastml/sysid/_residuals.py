@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, special
 
-from fastml._parameters import AT_LEAST_ONE, check_parameters, number
+from fastml._parameters import AT_LEAST_ONE, PROPER_FRACTION, check_parameters
 from fastml._types import Floats
 from fastml.timeseries import acf, ccf, ljung_box
 
-_RULES = {"lags": AT_LEAST_ONE, "level": number("a number between 0 and 1", lambda value: 0 < value < 1)}
+_RULES = {"lags": AT_LEAST_ONE, "level": PROPER_FRACTION}
 
 
 @dataclass(frozen=True)

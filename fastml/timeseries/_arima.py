@@ -11,7 +11,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastml._base import Estimator, sharing_docs, warn_caller, warn_of_shortfall
 from fastml._core import native
-from fastml._parameters import AT_LEAST_ONE, BOOLEAN, NONE, POSITIVE, RUN_RULES, Rule, check_parameters, number, one_of
+from fastml._parameters import (
+    AT_LEAST_ONE,
+    BOOLEAN,
+    NONE,
+    POSITIVE,
+    PROPER_FRACTION,
+    RUN_RULES,
+    Rule,
+    check_parameters,
+    one_of,
+)
 from fastml._signals import read_series
 from fastml._types import Data, Floats
 from fastml.timeseries._index import Labels, labelled, labels_of
@@ -21,7 +31,7 @@ from fastml.timeseries._process import Process
 _ROOT_MARGIN = 1.01
 _CALL_RULES = {
     "steps": AT_LEAST_ONE,
-    "level": number("a number between 0 and 1", lambda value: 0 < value < 1),
+    "level": PROPER_FRACTION,
     "noise_variance": NONE | POSITIVE,
 }
 _PLAIN_RULE, _SEASONAL_RULE = orders_rule("p, d, q"), orders_rule("P, D, Q, period")

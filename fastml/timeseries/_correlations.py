@@ -7,7 +7,7 @@ import numpy as np
 from scipy import fft, special
 
 from fastml._base import sharing_docs
-from fastml._parameters import BOOLEAN, COUNT, NONE, check_parameters, number, one_of
+from fastml._parameters import BOOLEAN, COUNT, NONE, PROPER_FRACTION, check_parameters, one_of
 from fastml._signals import read_series
 from fastml._types import Data, Floats
 
@@ -19,7 +19,7 @@ _RULES = {
     "n_fitted": COUNT,
     "adjusted": BOOLEAN,
     "demean": BOOLEAN,
-    "alpha": NONE | number("a number between 0 and 1", lambda value: 0 < value < 1),
+    "alpha": NONE | PROPER_FRACTION,
     "method": one_of("ywadjusted", "yw", "ywmle", "ywm"),
 }
 

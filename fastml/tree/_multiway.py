@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastml._core import native
-from fastml._parameters import CLASS_WEIGHT, NONE, POSITIVE, Rule, check_parameters, number
+from fastml._parameters import CLASS_WEIGHT, NONE, POSITIVE, PROPER_FRACTION, Rule, check_parameters
 from fastml._types import ClassWeight, Data, Floats
 from fastml.tree._docs import with_tree_docs
 from fastml.tree._learner import LEARNER_RULES, Examples, OneOutput, TreeClassifier
@@ -14,8 +14,6 @@ from fastml.tree._pruning import pessimistic_errors, prune_from_the_leaves
 from fastml.tree._settings import Criterion, Settings, Splitter
 from fastml.tree._single import SingleTree
 from fastml.tree._structure import Tree
-
-CONFIDENCE = number("a number between 0 and 1", lambda value: 0 < value < 1)
 
 
 def _weight_of_a_case(weights: Floats) -> float:
@@ -28,7 +26,7 @@ class _Multiway(OneOutput, TreeClassifier, SingleTree):
     _rules: ClassVar[Mapping[str, Rule]] = {
         **SingleTree._rules,
         "min_cases": POSITIVE,
-        "confidence": NONE | CONFIDENCE,
+        "confidence": NONE | PROPER_FRACTION,
         "class_weight": CLASS_WEIGHT,
     }
 
@@ -43,6 +41,9 @@ class _Multiway(OneOutput, TreeClassifier, SingleTree):
 class ID3Classifier(_Multiway):
     """A tree that tests the column of greatest information gain, with a branch for each of its values.
 
+    With `categorical_features="auto"`, the default, a column of whole numbers holds categories too. Other numbers are
+    cut in two.
+
     Parameters
     ----------
     max_depth : int, optional
@@ -51,9 +52,6 @@ class ID3Classifier(_Multiway):
     min_impurity_decrease, ccp_alpha, class_weight
         As in `DecisionTreeClassifier`, with entropy in bits.
     %(run)s
-
-    With `categorical_features="auto"`, the default, a column of whole numbers holds categories too. Other numbers are
-    cut in two.
 
     Attributes
     ----------

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from fastml._parameters import check_parameters
+from fastml._parameters import PROPER_FRACTION, check_parameters
 from fastml._samples import densified
 from fastml._types import Data
 from fastml.tree._conditions import Condition, Reader, as_text
-from fastml.tree._multiway import CONFIDENCE
 from fastml.tree._simplify import Candidate, simplify
 from fastml.tree._single import SingleTree
 from fastml.tree._structure import Test
@@ -115,7 +114,7 @@ def export_rules(
     if size > 3 then high
     otherwise low
     """
-    check_parameters("export_rules", {"confidence": CONFIDENCE}, locals())
+    check_parameters("export_rules", {"confidence": PROPER_FRACTION}, locals())
     reader = Reader(model, feature_names)
     nodes, values = reader.draft.nodes, reader.draft.values
     if (nodes["kind"] == Test.CUSTOM).any():

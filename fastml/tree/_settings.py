@@ -13,22 +13,23 @@ from sklearn.utils import check_random_state
 from fastml._columns import Categories
 from fastml._parameters import (
     AT_LEAST_ONE,
+    AT_LEAST_TWO,
     CLASS_WEIGHT,
     FRACTION,
     NON_NEGATIVE,
     NONE,
+    PROPER_FRACTION,
     RANDOM_STATE,
     Rule,
-    integer,
     is_list_of,
     number,
     one_of,
 )
 from fastml._predictors import TreeShape
+from fastml._samples import check_size_of_targets
 from fastml._types import Floats, Seed
 
 _UNLIMITED = 2**62
-_LARGEST_TARGET = 1e150  # whose square is still finite
 
 
 class Criterion(IntEnum):
@@ -52,22 +53,22 @@ _FOR_VALUES = {
     "poisson": Criterion.POISSON,
 }
 
-_AT_LEAST_TWO = integer("an integer of at least 2", lambda value: 2 <= value < _UNLIMITED)
+
 _FLOAT_FRACTION = Rule(FRACTION.description, lambda value: not isinstance(value, Integral) and FRACTION.allows(value))
 
 GROWTH_RULES = {
     "splitter": one_of("best", "random"),
     "max_depth": NONE | AT_LEAST_ONE,
-    "min_samples_split": _AT_LEAST_TWO | _FLOAT_FRACTION,
-    "min_samples_leaf": AT_LEAST_ONE | number("a number between 0 and 1", lambda value: 0 < value < 1),
+    "min_samples_split": AT_LEAST_TWO | _FLOAT_FRACTION,
+    "min_samples_leaf": AT_LEAST_ONE | PROPER_FRACTION,
     "min_weight_fraction_leaf": number("a number from 0 to 0.5", lambda value: 0 <= value <= 0.5),
     "max_features": NONE | one_of("sqrt", "log2") | AT_LEAST_ONE | _FLOAT_FRACTION,
-    "max_leaf_nodes": NONE | _AT_LEAST_TWO,
+    "max_leaf_nodes": NONE | AT_LEAST_TWO,
     "min_impurity_decrease": NON_NEGATIVE,
     "ccp_alpha": NON_NEGATIVE,
     "monotonic_cst": NONE
     | Rule("a sequence of -1, 0 and 1", lambda signs: np.ndim(signs) == 1 and np.isin(signs, (-1, 0, 1)).all()),
-    "max_bins": NONE | _AT_LEAST_TWO,
+    "max_bins": NONE | AT_LEAST_TWO,
     "random_state": RANDOM_STATE,
 }
 CLASS_RULES = {
@@ -79,11 +80,6 @@ CLASS_RULES = {
     ),
 }
 VALUE_RULES = {"criterion": one_of(*_FOR_VALUES)}
-
-
-def check_size_of_targets(y: Floats, name: str) -> None:
-    if (largest := abs(y).max()) > _LARGEST_TARGET:
-        raise ValueError(f"{name} reaches {largest:g}, so its variance overflows. Scale it down.")
 
 
 class Settings(NamedTuple):

@@ -13,12 +13,12 @@ from fastml._base import check_targets, find_labels, warn_of_shortfall
 from fastml._core import native
 from fastml._parameters import Rule
 from fastml._predictors import ForestOutput, ForestPredictor
-from fastml._samples import runs_of
+from fastml._samples import check_size_of_targets, runs_of
 from fastml._types import Data, Floats, Indices, Matrix, Seed
 from fastml._weights import check_sample_weight
 from fastml.tree._learner import LEARNER_RULES, Examples, TreeClassifier, TreeLearner
 from fastml.tree._pruning import prune_from_the_leaves, prune_from_the_root, validation_errors
-from fastml.tree._settings import GROWTH_RULES, Settings, check_size_of_targets, seed_of, translate
+from fastml.tree._settings import GROWTH_RULES, Settings, seed_of, translate
 from fastml.tree._structure import Draft, Tree, paths_of
 
 _TRACED_VISITS = 1 << 22  # at a time

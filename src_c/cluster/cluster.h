@@ -14,12 +14,10 @@ void fm_cloud_free(fm_cloud *cloud);
 fm_status fm_label_rows(fm_context *context, fm_cloud *cloud, const double *centres, int64_t count, int32_t *labels,
                         double *squares);
 
-/* Greedy k-means++: each is the best of a few rows that are drawn by their squared distances from those before. */
-fm_status fm_seed_centres(fm_context *context, fm_cloud *cloud, uint64_t seed, int64_t count, int64_t *rows);
-
-/* The same, with the best of `trials` rows, which may be as many as the cloud's most centres. 0 is the usual few. */
-fm_status fm_seed_by_trials(fm_context *context, fm_cloud *cloud, uint64_t seed, int64_t count, int64_t trials,
-                            int64_t *rows);
+/* Greedy k-means++: each is the best of `trials` rows that are drawn by their squared distances from those before. They
+ * may be as many as the cloud's most centres, and 0 is the usual few. */
+fm_status fm_seed_centres(fm_context *context, fm_cloud *cloud, uint64_t seed, int64_t count, int64_t trials,
+                          int64_t *rows);
 
 typedef struct {
     double *centres;

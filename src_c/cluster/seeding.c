@@ -84,8 +84,8 @@ static fm_status choose_all(void *state) {
     return FM_OK;
 }
 
-fm_status fm_seed_by_trials(fm_context *context, fm_cloud *cloud, uint64_t seed, int64_t count, int64_t trials,
-                            int64_t *rows) {
+fm_status fm_seed_centres(fm_context *context, fm_cloud *cloud, uint64_t seed, int64_t count, int64_t trials,
+                          int64_t *rows) {
     fm_arena arena = {0};
     seeding job = {context,
                    cloud,
@@ -104,8 +104,4 @@ fm_status fm_seed_by_trials(fm_context *context, fm_cloud *cloud, uint64_t seed,
     fm_status status = arena.failed ? FM_NO_MEMORY : fm_with_team(context, job.workers, choose_all, &job);
     fm_arena_free(&arena);
     return status;
-}
-
-fm_status fm_seed_centres(fm_context *context, fm_cloud *cloud, uint64_t seed, int64_t count, int64_t *rows) {
-    return fm_seed_by_trials(context, cloud, seed, count, 0, rows);
 }

@@ -10,8 +10,9 @@
 #    define ASAN_UNPOISON_MEMORY_REGION(start, bytes) ((void)0)
 #endif
 
-/* Small requests share a chunk, which is itself small enough for malloc to recycle without a system call. */
-enum { SMALLEST_CHUNK = 96 << 10, HUGE_CHUNK = 4 << 20 };
+enum { HUGE_CHUNK = 4 << 20 };
+
+size_t fm_smallest_chunk = 96 << 10; /* small enough for malloc to recycle without a system call */
 
 typedef struct fm_chunk {
     struct fm_chunk *next;
@@ -28,7 +29,7 @@ typedef struct fm_brood {
 static char *aligned(char *start) { return start + (-(uintptr_t)start % FM_ALIGNMENT); }
 
 static fm_chunk *new_chunk(size_t bytes) {
-    size_t capacity = bytes < SMALLEST_CHUNK ? SMALLEST_CHUNK : bytes;
+    size_t capacity = bytes < fm_smallest_chunk ? fm_smallest_chunk : bytes;
     fm_chunk *chunk = malloc(sizeof *chunk + FM_ALIGNMENT + capacity);
     if (!chunk) return NULL;
     *chunk = (fm_chunk){.start = aligned((char *)(chunk + 1)), .capacity = capacity};

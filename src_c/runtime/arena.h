@@ -29,6 +29,9 @@ typedef struct {
     char padding[FM_ALIGNMENT]; /* keeps neighbouring threads' arenas off each other's cache lines */
 } fm_arena;
 
+/* Smaller requests share an allocation. Tests make it 0, so that each can fail. */
+extern size_t fm_smallest_chunk;
+
 /* An arena that stays inside the loan; or if that starts at NULL, an ordinary one. */
 fm_arena fm_arena_within(fm_loan loan);
 

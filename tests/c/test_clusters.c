@@ -38,7 +38,7 @@ static void check_kmeans(const fm_matrix *X) {
     int32_t labels[ROWS];
     double centres[CENTRES][FEATURES], squares[ROWS];
     CHECK(fm_cloud_new(&context, X, weights, CENTRES, true, &cloud) == FM_OK);
-    CHECK(fm_seed_centres(&context, cloud, 1, CENTRES, seeds) == FM_OK);
+    CHECK(fm_seed_centres(&context, cloud, 1, CENTRES, 0, seeds) == FM_OK);
     for (int c = 0; c < CENTRES; c++) memcpy(centres[c], values[seeds[c]], sizeof *centres);
     centres[0][0] = 1e3; /* so that it starts empty */
     fm_lloyd run = {*centres, CENTRES, .max_steps = 300, .labels = labels, .squares = squares};

@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pytest
 import sklearn
 
@@ -48,6 +49,10 @@ def pytest_configure(config):
     if config.args_source != pytest.Config.ArgsSource.ARGS:
         families = config.getoption("family") or FAMILIES
         config.args = [str(Path(*sklearn.__path__, each)) for name in families for each in FAMILIES[name]["modules"]]
+
+
+def pytest_runtest_setup():
+    np.random.seed(0)  # noqa: NPY002, for the tests that give no random_state
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,0 +1,1 @@
+"""Every public estimator and function through each interface, to find the slowest paths."""
