@@ -64,9 +64,9 @@ def spaced_rows(X: Matrix, most: int) -> Matrix:
     return X[:: 1 + X.shape[0] // most]
 
 
-def row_blocks(X: Matrix) -> Iterator[Matrix]:
+def row_blocks(X: Matrix, values: int = _BLOCK_VALUES) -> Iterator[Matrix]:
     """X in runs of rows, small enough that copying one takes little memory."""
-    rows = 1 + _BLOCK_VALUES * X.shape[0] // (1 + X.size)
+    rows = 1 + values * X.shape[0] // (1 + X.size)
     return (X[start : start + rows] for start in range(0, X.shape[0], rows))
 
 

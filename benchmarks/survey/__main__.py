@@ -6,7 +6,6 @@ It is wider and rougher than the race: the data is generated, the samples are sh
 import argparse
 import json
 from collections import defaultdict
-from itertools import groupby
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -35,19 +34,17 @@ def parse_arguments() -> argparse.Namespace:
 def gather(arguments: argparse.Namespace) -> Times:
     launcher, times = Launcher(PEERS_PYTHON, max_seconds=1800, max_bytes=12 * 2**30), defaultdict(dict)
     chosen = sorted(path for path in SUBJECTS if any(pattern in path for pattern in arguments.patterns))
-    for family, group in groupby(chosen, lambda path: SUBJECTS[path].family):
-        paths = list(group)
-        for contender in (FASTML.name, *arguments.peers):
-            try:
-                results = launcher.survey(contender, paths, arguments.sizes)
-            except LapFailedError as reason:
-                print(f"{contender} failed on {family}, {reason}")
-                continue
-            for *key, outcome in results:
-                if not isinstance(outcome, str):
-                    times[tuple(key)][contender] = outcome
-                elif contender == FASTML.name:
-                    print(*key, "failed:", outcome)
+    for contender in (FASTML.name, *arguments.peers):
+        try:
+            results = launcher.survey(contender, chosen, arguments.sizes)
+        except LapFailedError as reason:
+            print(f"{contender} failed, {reason}")
+            continue
+        for *key, outcome in results:
+            if not isinstance(outcome, str):
+                times[tuple(key)][contender] = outcome
+            elif contender == FASTML.name:
+                print(*key, "failed:", outcome)
     return {key: each for key, each in times.items() if FASTML.name in each}
 
 

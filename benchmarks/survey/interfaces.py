@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils import get_tags
 
@@ -32,7 +32,7 @@ METHODS = (
     "simulate",
     "recall",
 )
-SAMPLING_SECONDS, PATIENCE_SECONDS = 0.05, 0.3
+SAMPLING_SECONDS, PATIENCE_SECONDS = 0.015, 0.1
 Call = tuple[str, Callable[[], Any]]
 
 
@@ -48,7 +48,7 @@ def _find(contender: Contender, path: str) -> Any:
 
 
 def _forms(X: np.ndarray, model: Any) -> dict[str, Any]:
-    if X.ndim != 2 or not hasattr(model, "__sklearn_tags__"):
+    if X.ndim != 2 or not isinstance(model, BaseEstimator):
         return {"": X}
     forms = {"": X, "float32": X.astype(np.float32), "frame": pd.DataFrame(X).add_prefix("x")}
     if get_tags(model).input_tags.sparse:
@@ -56,17 +56,22 @@ def _forms(X: np.ndarray, model: Any) -> dict[str, Any]:
     return forms
 
 
+def _fit_into(fitted: list[Any], make: Callable[[], Any], *data: Any) -> None:
+    fitted[:] = [make()]
+    fitted[0].fit(*data)
+
+
 def _estimator_calls(contender: Contender, subject: Subject, X: np.ndarray, y: Any) -> Iterator[Call]:
     kind = _find(contender, subject.path)
-    settings = {} if contender is FASTML or not hasattr(kind, "get_params") else best_settings(kind)
+    keeps_defaults = contender is FASTML or (contender.name == "aoclda" and subject.family != "svm")
+    settings = {} if keeps_defaults else best_settings(kind)
     make = partial(kind, **settings, **subject.params, **subject.parts(partial(_find, contender)))
-    targets = () if y is None else (y.astype(X.dtype) if contender.name == "aoclda" else y,)
-    for form, held in _forms(X, make()).items():
+    for form, held in (
+        {"": X, "float32": X.astype(np.float32)} if contender.name == "aoclda" else _forms(X, make())
+    ).items():
+        targets = () if y is None else (y.astype(held.dtype) if contender.name == "aoclda" else y,)
         fitted: list[Any] = []
-        yield (
-            f"fit {form}",
-            partial(lambda held, fitted: fitted.__setitem__(slice(None), [make().fit(held, *targets)]), held, fitted),
-        )
+        yield f"fit {form}", partial(_fit_into, fitted, make, held, *targets)
         model = fitted[0] if fitted else None
         methods = [name for name in METHODS if hasattr(model, name) and (name != "predict" or subject.data != "plant")]
         for name in methods[:1] if form else methods:
@@ -75,7 +80,7 @@ def _estimator_calls(contender: Contender, subject: Subject, X: np.ndarray, y: A
             model.set_params(n_jobs=1)
         for name in methods[:1] if form else methods:
             yield f"{name} {form} row", partial(getattr(model, name), held[:1])
-        if not form and hasattr(model, "get_params"):
+        if not form and contender.name != "aoclda" and model is not None:
             yield from _other_calls(make, model, X, targets)
 
 
@@ -101,18 +106,29 @@ def _calls(contender: Contender, subject: Subject, rows: int) -> Iterator[Call]:
         yield from _estimator_calls(contender, subject, X, y)
 
 
+def _timed(calls: Iterator[Call]) -> Iterator[tuple[str, float | str]]:
+    """A peer may lack a method, or fail even to look it up."""
+    interface = "start"
+    try:
+        for interface, call in calls:
+            try:
+                start = perf_counter()
+                call()
+                yield interface, best_time(call, perf_counter() - start, SAMPLING_SECONDS, PATIENCE_SECONDS)
+            except Exception as error:
+                yield interface, repr(error)
+    except Exception as error:
+        yield f"after {interface}", repr(error)
+
+
 def survey(contender_name: str, paths: list[str], sizes: list[str]) -> list[tuple[str, str, str, float | str]]:
     """The path, size and interface of each call, and its seconds or its error."""
     warnings.simplefilter("ignore")
-    results: list[tuple[str, str, str, float | str]] = []
-    for subject in map(SUBJECTS.__getitem__, paths):
-        for size in sizes:
-            for interface, call in _calls(CONTENDERS[contender_name], subject, subject.sizes()[size]):
-                try:
-                    start = perf_counter()
-                    call()
-                    outcome: float | str = best_time(call, perf_counter() - start, SAMPLING_SECONDS, PATIENCE_SECONDS)
-                except Exception as error:
-                    outcome = repr(error)
-                results.append((subject.path, size, " ".join(interface.split()), outcome))
-    return results
+    return [
+        (path, size, " ".join(interface.split()), outcome)
+        for path in paths
+        for size in sizes
+        for interface, outcome in _timed(
+            _calls(CONTENDERS[contender_name], SUBJECTS[path], SUBJECTS[path].sizes()[size])
+        )
+    ]

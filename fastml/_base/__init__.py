@@ -26,12 +26,14 @@ from fastml._base._linear import (
     TakesSparse,
     float_type,
 )
+from fastml._base._scores import Classifier, Regressor
 
 __all__ = [
     "KERNEL_DOCS",
     "LEARNER",
     "Answers",
     "Arrangement",
+    "Classifier",
     "Described",
     "Estimator",
     "GivesChances",
@@ -39,6 +41,7 @@ __all__ = [
     "LinearClassifier",
     "LinearModel",
     "LinearRegressor",
+    "Regressor",
     "Sparsifies",
     "TakesSparse",
     "Watchers",

@@ -25,11 +25,13 @@ if TYPE_CHECKING:
 
 Predictor = TypeVar("Predictor")
 
+_CSR_TYPES = frozenset({sp.csr_matrix, sp.csr_array})  # for which isinstance takes a microsecond
 
-def make_read_only(value: object) -> None:
+
+def make_read_only(value: Any) -> None:
     if isinstance(value, np.ndarray):
         value.setflags(write=False)
-    elif isinstance(value, (sp.csr_matrix, sp.csr_array)):
+    elif type(value) in _CSR_TYPES:
         make_read_only([value.data, value.indices, value.indptr])
     elif isinstance(value, list):
         for item in value:
@@ -152,10 +154,12 @@ class Estimator(BaseEstimator, Generic[Predictor]):
             object.__setattr__(self, name, value)
 
     def __getstate__(self) -> dict[str, Any]:
-        return stamped({name: value for name, value in vars(self).items() if name != "_predictor"})
+        state = stamped(vars(self))
+        state.pop("_predictor", None)
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for value in state.values():
-            if isinstance(value, (sp.csr_matrix, sp.csr_array)):
+            if type(value) in _CSR_TYPES:
                 value.check_format()  # SciPy's own loops trust the indexes
         self._store(**unstamped(self, state))

@@ -23,21 +23,56 @@ _SMALL_FRAME = 10_000
 _COUNTED_LABELS = 1024  # smaller integers are counted, which is quicker than sorting them
 
 
+def _is_plain(X: Data) -> bool:
+    return type(X) in _PLAIN_TYPES and X.ndim == 2 and X.dtype.kind in "fiub" and 0 not in X.shape
+
+
+def _has_plain_columns(estimator: BaseEstimator, X: Data, reset: bool) -> bool:
+    """Whether they are the fit's, or have been recorded as those. If not, scikit-learn has an error or a warning."""
+    state, names = estimator.__dict__, None
+    if type(X) not in _PLAIN_TYPES:
+        names = X.columns.tolist() if hasattr(X, "iloc") else X.columns
+        if (kinds := set(map(type, names))) == {int}:
+            names = None
+        elif kinds != {str} or (reset and len(set(names)) < len(names)):
+            return False
+    if not reset:
+        fitted = state["feature_names_in_"].tolist() if "feature_names_in_" in state else None
+        return bool(X.shape[1] == state.get("n_features_in_") and names == fitted)
+    state.pop("feature_names_in_", None)
+    state["n_features_in_"] = X.shape[1]
+    if names:
+        state["feature_names_in_"] = np.array(names, object)
+    return True
+
+
+def _is_frame(X: Data) -> bool:
+    return type(X).__name__ == "DataFrame" and type(X).__module__.startswith(("pandas", "polars"))
+
+
+def _numbers_of(frame: Data) -> Data:
+    """As an array, unless that would be a large one of objects."""
+    if hasattr(frame, "iloc") and frame.size > _SMALL_FRAME:
+        dtypes = set(frame.dtypes.tolist())
+        if not all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes):
+            return None
+    return frame.to_numpy()
+
+
 def check_features(estimator: BaseEstimator, X: Data, *, reset: bool = False) -> Matrix:
     """X as the core reads it, which also checks that it is finite. `reset` records its columns, as a fit does."""
-    state = estimator.__dict__
-    plain, names = X, None
-    if not reset and hasattr(X, "iloc") and X.ndim == 2 and X.size <= _SMALL_FRAME:
-        plain, names = X.to_numpy(), X.columns.tolist() if X.columns.dtype.kind not in "iu" else None
+    plain = X
+    if type(X) is np.ndarray:
+        state = estimator.__dict__  # the quickest way through, for one row
+        is_usual = X.shape[1:] == (state.get("n_features_in_"),) and "feature_names_in_" not in state
+        if is_usual and X.size and X.dtype.kind in "fiub":
+            return X
+    elif _is_frame(X):
+        plain = _numbers_of(X)
     elif type(X) is list and len(X) == 1 and type(X[0]) is list and set(map(type, X[0])) <= {float, int}:
-        plain = np.array(X)
-    if type(plain) in _PLAIN_TYPES and plain.ndim == 2 and plain.size and plain.dtype.kind in "fiub":
-        if reset:
-            state.pop("feature_names_in_", None)
-            state["n_features_in_"] = plain.shape[1]
-        fitted_names = state["feature_names_in_"].tolist() if "feature_names_in_" in state else None
-        if plain.shape[1] == state.get("n_features_in_") and names == fitted_names:
-            return cast("Matrix", plain)
+        plain = X = np.array(X)
+    if _is_plain(plain) and _has_plain_columns(estimator, X, reset):
+        return cast("Matrix", plain)
     matrix: Matrix = validate_data(estimator, X, reset=reset, accept_sparse="csr")
     if matrix.dtype.kind == "O":
         return matrix.astype(np.float64)
@@ -64,10 +99,21 @@ def draw_seed(random_state: Seed) -> int:
 def check_table(estimator: BaseEstimator, X: Data, reset: bool, sparse: Any = "csr") -> Data:
     """A frame or an array, which may hold text and gaps."""
     table = as_table(X)
+    is_ready = (_is_plain(table) and (sparse or isinstance(table, np.ndarray))) or (
+        _is_frame(table) and 0 not in table.shape
+    )
+    if is_ready and _has_plain_columns(estimator, table, reset):
+        return table
     if not hasattr(table, "columns") or 0 in table.shape:
         table = check_array(table, accept_sparse=sparse, dtype=None, ensure_all_finite=False, estimator=estimator)
     validate_data(estimator, table, skip_check_array=True, reset=reset)
     return table
+
+
+def plain_column(y: Data) -> Data:
+    """A pandas series of plain numbers becomes its array."""
+    is_plain = hasattr(y, "iloc") and y.ndim == 1 and isinstance(y.dtype, np.dtype) and y.dtype.kind in "fiub"
+    return y.to_numpy() if is_plain else y
 
 
 def _check_given(estimator: BaseEstimator, y: Data) -> None:
@@ -87,7 +133,7 @@ def find_labels(
 ) -> tuple[NDArray[Any], Indices]:
     """The classes among `rows`, and the class number of each of those rows."""
     _check_given(estimator, y)
-    labels = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
+    labels = y if type(y := plain_column(y)) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
     check_length(labels, n_samples)
     labels = labels[rows]
     if labels.dtype == np.int64 and len(labels) and 0 <= labels.min() <= labels.max() < _COUNTED_LABELS:
@@ -139,7 +185,7 @@ def check_targets(estimator: BaseEstimator, y: Data, n_samples: int, columns: bo
     _check_given(estimator, y)
     if type(y) is list and len(y) == 1 and isinstance(y[0], (float, int)):
         y = np.array(y, dtype=np.float64)
-    if not (type(y) is np.ndarray and y.ndim in (1, 2) and y.size and y.dtype.kind in "fiub"):
+    if not (type(y := plain_column(y)) is np.ndarray and y.ndim in (1, 2) and y.size and y.dtype.kind in "fiub"):
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
     targets = np.asarray(column_or_1d(y, warn=True) if y.shape[1:] == (1,) and not columns else y, dtype=np.float64)
     check_length(targets, n_samples)

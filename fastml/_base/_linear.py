@@ -4,12 +4,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastml._base._described import Described
 from fastml._base._estimator import as_configured_csr
+from fastml._base._scores import Classifier, Regressor
 from fastml._samples import densified
 from fastml._types import Data
 from fastml.frozen._linear import FrozenLinear
@@ -49,13 +49,13 @@ class LinearModel(Described):
         return FrozenLinear(classes, weights, intercepts, self._task, keeps_float32=weights.dtype == np.float32)
 
 
-class LinearRegressor(RegressorMixin, LinearModel):
+class LinearRegressor(Regressor, LinearModel):
     def predict(self, X: Data) -> NDArray[Any]:
         """A value for each row, or for each row and target."""
         return self._answer("predict", X)  # type: ignore[no-any-return]
 
 
-class Classifies(ClassifierMixin, Described):
+class Classifies(Classifier, Described):
     classes_: NDArray[Any]
 
     def predict(self, X: Data) -> NDArray[Any]:

@@ -56,8 +56,12 @@ cdef class Matrix:
             X.has_canonical_format = X.has_sorted_indices = False
             X.sum_duplicates()
             self.view_csr(X)
+        self.check_width()
+
+    cdef int check_width(self) except -1:
         if self.view.columns > INT32_MAX:
             raise ValueError(f"X has {self.view.columns} columns, but the limit is {INT32_MAX}.")
+        return 0
 
     def __dealloc__(self):
         self.release()
@@ -107,6 +111,7 @@ cdef class Matrix:
         if getattr(X, "format", None) != "csr":
             raise TypeError(f"Expected a NumPy array or a CSR matrix, but got {type(X).__name__}.")
         self.view.rows, self.view.columns = X.shape
+        self.check_width()
         self.view.long_indices = X.indices.dtype != np.int32 or X.indptr.dtype != np.int32
         index_type = int64 if self.view.long_indices else np.int32
         cdef Py_buffer *values = self.hold_values(X.data, 1)

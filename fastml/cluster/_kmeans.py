@@ -47,9 +47,17 @@ def _check_start(centres: NDArray[Any], shape: tuple[int, int]) -> None:
     check_finite(centres.astype(np.float64), "init")
 
 
-def _near_zero(job: native.Job, X: Any) -> tuple[Any, Floats]:
-    """X less an origin, and that. The core centres dense rows, and a sparse column that is far off is nearly full."""
-    if isinstance(X, np.ndarray):
+def _are_near_zero(centres: Floats) -> bool:
+    """For their distances from each other."""
+    return bool(abs(centres).max() / _FAR_OFF**0.5 <= abs(centres / 2 - centres[0] / 2).max())
+
+
+def _near_zero(job: native.Job, X: Any, centres: Floats | None = None) -> tuple[Any, Floats]:
+    """X less an origin, and that. The core centres dense rows, and a sparse column that is far off is nearly full.
+
+    There is none if a fit's centres are near zero.
+    """
+    if isinstance(X, np.ndarray) or (centres is not None and _are_near_zero(centres)):
         return X, np.zeros(X.shape[1])
     _, (means,), (variances,) = group_moments(job, X, None)
     origin = means * (means**2 > _FAR_OFF * variances)
@@ -229,7 +237,7 @@ class KMeans(TakesSparse, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
 
     def _nearest(self, X: Data, measures: bool) -> tuple[NDArray[np.int32], Floats]:
         centres, job = self._predictor, native.Job(self.n_jobs)
-        X, origin = _near_zero(job, check_features(self, X))
+        X, origin = _near_zero(job, check_features(self, X), centres)
         return native.Cloud(job, X, len(centres)).label(np.ascontiguousarray(centres - origin), measures)
 
     def predict(self, X: Data) -> NDArray[np.int32]:
@@ -247,7 +255,7 @@ class KMeans(TakesSparse, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
         if isinstance(X, np.ndarray):
             squares = native.Scorer(np.ones_like(centres), None, centres.ravel(), Terms.DISTANCES).score(job, X)
         else:
-            shifted, origin = _near_zero(job, X)
+            shifted, origin = _near_zero(job, X, centres)
             centres -= origin
             squares = native.Scorer(2 * centres, -(centres**2).sum(axis=1)).score(job, shifted)
             squares -= np.reshape(shifted.astype(np.float64).power(2).sum(axis=1), (-1, 1))

@@ -14,6 +14,8 @@ from fastml._core import native
 from fastml._samples import check_finite, densified, row_blocks
 from fastml._types import Data, Floats
 
+_VALUES_IN_CACHE = 1 << 15
+
 
 class Projector:
     def __init__(self, weights: Floats, mean: Floats | None, keeps_float32: bool) -> None:
@@ -99,12 +101,13 @@ class LatentNormal(Projecting):
         if not rest and (len(variances) < len(noise) or not variances.all()):
             raise ValueError("The covariance is singular, so there is no density. Keep fewer components.")
         squares = []
-        for block in row_blocks(X):
+        for block in row_blocks(X, _VALUES_IN_CACHE):
             check_finite(block)
             with np.errstate(over="ignore", invalid="ignore"):
-                scaled = (densified(block) - self.mean_.astype(np.float64)) * scales
-                along = scaled @ directions.T
-                found = along**2 @ (1 / variances) + rest * ((scaled - along @ directions) ** 2).sum(axis=1)
+                scaled = np.subtract(densified(block), self.mean_, dtype=np.float64)
+                along = np.multiply(scaled, scales, out=scaled) @ directions.T
+                scaled -= along @ directions
+                found = along**2 @ (1 / variances) + rest * np.einsum("ij,ij->i", scaled, scaled)
             squares.append(np.fmin(found, np.inf))  # NaN is from an overflow, where the density is 0
         constant = np.log(variances).sum() - 2 * np.log(scales).sum() + len(noise) * np.log(2 * np.pi)
         return (-(np.concatenate(squares) + constant) / 2).astype(np.result_type(float_type(X), self.components_))  # type: ignore[no-any-return]

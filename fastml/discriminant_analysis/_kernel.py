@@ -5,12 +5,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 
 from fastml import ops
 from fastml._base import (
     KERNEL_DOCS,
     Answers,
+    Classifier,
     Estimator,
     KernelBases,
     TakesSparse,
@@ -35,7 +35,7 @@ class _Stages(NamedTuple):
 
 
 @sharing_docs(kernel=KERNEL_DOCS)
-class KernelDiscriminantAnalysis(TakesSparse, KernelBases, Projection, ClassifierMixin, Estimator[_Stages]):
+class KernelDiscriminantAnalysis(TakesSparse, KernelBases, Projection, Classifier, Estimator[_Stages]):
     """Linear discriminant analysis in a kernel's feature space, where `alpha` is added to the covariance's diagonal.
 
     A fit holds two matrices of the rows squared.

@@ -6,10 +6,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.linalg import block_diag
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 
 from fastml._base import (
     Estimator,
+    Regressor,
     TakesSparse,
     check_features,
     check_targets,
@@ -51,7 +52,7 @@ from fastml.neural_network import MLPRegressor
 
 
 @sharing_docs()
-class NegativeCorrelationRegressor(TakesSparse, MultiOutputMixin, RegressorMixin, Estimator[MLPRegressor]):
+class NegativeCorrelationRegressor(TakesSparse, MultiOutputMixin, Regressor, Estimator[MLPRegressor]):
     """The mean of perceptrons that are trained together, with a reward for differing from that mean.
 
     They minimise their own mean squared error less `penalty` times their variance. In each epoch they take turns, and

@@ -5,11 +5,19 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from fastml._base import LEARNER, Arrangement, check_targets, find_labels, seeded_clone, sharing_docs
+from fastml._base import (
+    LEARNER,
+    Arrangement,
+    Classifier,
+    Regressor,
+    check_targets,
+    find_labels,
+    seeded_clone,
+    sharing_docs,
+)
 from fastml._columns import as_rows
 from fastml._core import native
 from fastml._parameters import AT_LEAST_ONE, BOOLEAN, RANDOM_STATE, RUN_RULES, Rule
@@ -86,7 +94,7 @@ class _OutOfBag(Arrangement):
 
 
 @_with_docs
-class OutOfBagClassifier(ClassifierMixin, _OutOfBag):
+class OutOfBagClassifier(Classifier, _OutOfBag):
     """Bagging that hands each member its out-of-bag rows, to prune by or to stop early by.
 
     Parameters
@@ -121,7 +129,7 @@ class OutOfBagClassifier(ClassifierMixin, _OutOfBag):
 
 
 @_with_docs
-class OutOfBagRegressor(RegressorMixin, _OutOfBag):
+class OutOfBagRegressor(Regressor, _OutOfBag):
     """`OutOfBagClassifier`, for values.
 
     Parameters

@@ -6,11 +6,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import nnls
-from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastml._base import Estimator, check_targets, encode_labels
+from fastml._base import Classifier, Estimator, Regressor, check_targets, encode_labels
 from fastml._core import native
 from fastml._parameters import BOOLEAN, Rule
 from fastml._types import Data, Floats
@@ -35,7 +34,7 @@ class _Combiner(Estimator[None]):
         """Prediction is one product with the weights as they then stand."""
 
 
-class MultiResponseLinearClassifier(ClassifierMixin, _Combiner):
+class MultiResponseLinearClassifier(Classifier, _Combiner):
     """A linear regression for each class, on whether a row is of it. The greatest response wins.
 
     Parameters
@@ -91,7 +90,7 @@ class MultiResponseLinearClassifier(ClassifierMixin, _Combiner):
         return labels
 
 
-class WeightedAverageRegressor(RegressorMixin, _Combiner):
+class WeightedAverageRegressor(Regressor, _Combiner):
     """The mean of X's columns that is nearest to y, with weights that are not negative and sum to 1.
 
     Attributes

@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
-from sklearn.base import ClassifierMixin, clone
+from sklearn.base import clone
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Kernel
 from sklearn.utils import Tags
 
-from fastml._base import encode_labels, warn_of_shortfall
+from fastml._base import Classifier, encode_labels, warn_of_shortfall
 from fastml._core import native
 from fastml._memory import require_memory
 from fastml._parameters import AT_LEAST_ONE, Rule
@@ -21,7 +21,7 @@ from fastml.gaussian_process._prior import make_prior
 from fastml.gaussian_process._process import RULES, ExactProcess, read_samples
 
 
-class BinaryGaussianProcessClassifier(ClassifierMixin, ExactProcess):
+class BinaryGaussianProcessClassifier(Classifier, ExactProcess):
     """One of `GaussianProcessClassifier`'s problems, whose parameters it shares.
 
     Attributes

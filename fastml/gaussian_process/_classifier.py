@@ -6,11 +6,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.gaussian_process.kernels import CompoundKernel, Kernel
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 
-from fastml._base import Estimator, encode_labels, sharing_docs
+from fastml._base import Classifier, Estimator, encode_labels, sharing_docs
 from fastml._core import native
 from fastml._parameters import Rule, one_of
 from fastml._types import Data, Floats, Seed
@@ -20,7 +19,7 @@ from fastml.gaussian_process._process import SHARED_DOCS, read_samples
 
 
 @sharing_docs(**SHARED_DOCS)
-class GaussianProcessClassifier(ClassifierMixin, Estimator[list[BinaryGaussianProcessClassifier]]):
+class GaussianProcessClassifier(Classifier, Estimator[list[BinaryGaussianProcessClassifier]]):
     """Gaussian process classification, by the Laplace approximation with the logistic link.
 
     Parameters

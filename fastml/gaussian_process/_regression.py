@@ -6,11 +6,11 @@ from copy import deepcopy
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin, clone
+from sklearn.base import MultiOutputMixin, clone
 from sklearn.gaussian_process.kernels import Kernel
 from sklearn.utils import check_random_state
 
-from fastml._base import check_targets
+from fastml._base import Regressor, check_targets
 from fastml._core import native
 from fastml._memory import require_memory
 from fastml._parameters import BOOLEAN, COUNT, Rule, check_parameters
@@ -64,7 +64,7 @@ def prior_covariance(job: native.Job, prior: Prior, sites: Sites, size: int, anc
     return prior.fill(job, sites, native.Triangle(size))
 
 
-class Regression(MultiOutputMixin, RegressorMixin, Process):
+class Regression(MultiOutputMixin, Regressor, Process):
     _rules: ClassVar[Mapping[str, Rule]] = RULES | NOISE_RULES | {"normalize_y": BOOLEAN}
     _model_attributes: ClassVar[frozenset[str]] = Process._model_attributes | {
         "alpha_",

@@ -7,12 +7,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
-from fastml._base import Estimator, check_table, encode_labels, sharing_docs
+from fastml._base import Classifier, Estimator, check_table, encode_labels, sharing_docs
 from fastml._columns import Categories, Encoder, find_categories, is_gap
 from fastml._core import native
 from fastml._memory import require_memory
@@ -29,7 +28,7 @@ _AUTO_UNITS, _MAX_ITER = 16, 500
 
 
 @sharing_docs()
-class NeuralExpertSystem(ClassifierMixin, Estimator[Network]):
+class NeuralExpertSystem(Classifier, Estimator[Network]):
     """A network that is trained on cases, and then reasons about a new one that is only partly known.
 
     Inputs may be text, booleans or numbers, with gaps. A number beyond the cases' range counts as its nearer end.

@@ -5,10 +5,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fastml._base import Described, TakesSparse, make_read_only
+from fastml._base import Described, Regressor, TakesSparse, make_read_only
 from fastml._core import native
 from fastml._memory import require_memory
 from fastml._parameters import AT_LEAST_ONE, RUN_RULES, Rule, one_of
@@ -35,7 +35,7 @@ def _leave_one_out_error(problem: Problem, solution: Solution) -> float:
 
 
 @with_shared_docs
-class PolynomialRegression(TakesSparse, MultiOutputMixin, RegressorMixin, Described):
+class PolynomialRegression(TakesSparse, MultiOutputMixin, Regressor, Described):
     """Least squares on every product of the features up to a degree. High degrees and large offsets cost it no digits.
 
     Parameters

@@ -5,10 +5,9 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 
-from fastml._base import Answers, Estimator, KernelBases, TakesSparse, check_features, encode_labels
+from fastml._base import Answers, Classifier, Estimator, KernelBases, TakesSparse, check_features, encode_labels
 from fastml._core import native
 from fastml._covariance import is_named
 from fastml._parameters import AT_LEAST_ONE, POSITIVE, RANDOM_STATE, Rule
@@ -31,7 +30,7 @@ class _Stages(NamedTuple):
 
 
 @with_shared_docs
-class LeastSquaresProbabilisticClassifier(TakesSparse, KernelBases, ClassifierMixin, Estimator[_Stages]):
+class LeastSquaresProbabilisticClassifier(TakesSparse, KernelBases, Classifier, Estimator[_Stages]):
     """Fits each class's probability by least squares, in closed form. Negative outputs become 0, and the rest sum to 1.
 
     Parameters

@@ -5,10 +5,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 from sklearn.utils import Tags
 
-from fastml._base import check_targets, find_labels
+from fastml._base import Classifier, Regressor, check_targets, find_labels
 from fastml._core import native
 from fastml._parameters import CALLABLE, NONE, Rule, one_of
 from fastml._samples import densified, runs_of
@@ -77,7 +77,7 @@ def _winners(labels: Indices, shares: Floats | None, classes: NDArray[Any]) -> N
 
 
 @with_shared_docs
-class KNeighborsClassifier(ClassifierMixin, _Voting):
+class KNeighborsClassifier(Classifier, _Voting):
     """A vote among each row's nearest fitted rows, for one output or several. The earlier class wins a tie.
 
     Parameters
@@ -133,7 +133,7 @@ class KNeighborsClassifier(ClassifierMixin, _Voting):
 
 
 @with_shared_docs
-class KNeighborsRegressor(RegressorMixin, _Voting):
+class KNeighborsRegressor(Regressor, _Voting):
     """The mean target of each row's nearest fitted rows.
 
     Parameters

@@ -8,11 +8,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags, check_random_state
 
-from fastml._base import Estimator, Watchers, check_features, warn_of_shortfall
+from fastml._base import Classifier, Estimator, Watchers, check_features, warn_of_shortfall
 from fastml._core import native
 from fastml._engine import Arrays, Examples, LayerSpec, Readout, Reals, Shape, Training, as_targets, precision_of
 from fastml._parameters import Rule, check_parameters
@@ -251,7 +251,7 @@ class NetworkEstimator(
         precision = precision_of(*(array.dtype for array in start))
         if training.shuffle and training.batch_size < examples.size:
             examples = examples._replace(X=with_rows_together(examples.X))
-        if not (classifies := isinstance(self, ClassifierMixin)):
+        if not (classifies := isinstance(self, Classifier)):
             examples = examples._replace(y=as_targets(examples.y, precision))
         validation = held_out and self._validation(held_out, classifies)
 

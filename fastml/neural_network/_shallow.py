@@ -4,9 +4,18 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 
-from fastml._base import Estimator, TakesSparse, check_features, check_targets, dense_features, encode_labels
+from fastml._base import (
+    Classifier,
+    Estimator,
+    Regressor,
+    TakesSparse,
+    check_features,
+    check_targets,
+    dense_features,
+    encode_labels,
+)
 from fastml._core import native
 from fastml._moments import standard_units
 from fastml._samples import check_finite, densified, runs_of
@@ -77,7 +86,7 @@ class Shallow(TakesSparse, Estimator[Predictor]):
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-class ShallowClassifier(ClassifierMixin, Shallow[Predictor]):
+class ShallowClassifier(Classifier, Shallow[Predictor]):
     classes_: NDArray[Any]
 
     def _read_y(self, job: native.Job, y: Data, weights: Floats) -> tuple[Floats, Floats, Floats]:
@@ -96,7 +105,7 @@ class ShallowClassifier(ClassifierMixin, Shallow[Predictor]):
         return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
 
 
-class ShallowRegressor(MultiOutputMixin, RegressorMixin, Shallow[Predictor]):
+class ShallowRegressor(MultiOutputMixin, Regressor, Shallow[Predictor]):
     _has_axis: bool
 
     def _read_y(self, job: native.Job, y: Data, weights: Floats) -> tuple[Floats, Floats, Floats]:

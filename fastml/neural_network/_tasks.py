@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from fastml._base import as_configured_csr, check_length, check_targets, find_labels
+from fastml._base import Classifier, Regressor, as_configured_csr, check_length, check_targets, find_labels
 from fastml._engine import Arrays, Examples, Readout, Reals
 from fastml._parameters import CLASS_WEIGHT, one_of
 from fastml._types import ClassWeight, Data, Floats, Indices, Matrix
@@ -41,7 +41,7 @@ def _as_indicators(y: Data, n_samples: int) -> Matrix | None:
     return indicators
 
 
-class NetworkClassifier(ClassifierMixin, NetworkEstimator):
+class NetworkClassifier(Classifier, NetworkEstimator):
     class_weight: ClassWeight
     classes_: NDArray[Any]
     _sparse_labels = False
@@ -172,7 +172,7 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
         return tags
 
 
-class NetworkRegressor(MultiOutputMixin, RegressorMixin, NetworkEstimator):
+class NetworkRegressor(MultiOutputMixin, Regressor, NetworkEstimator):
     @available_if(NetworkEstimator._is_stochastic)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Train for one epoch on these rows."""

@@ -21,7 +21,7 @@ def as_reals(given: Data, name: str) -> Any:
     try:
         values = sp.csr_array(given) if hasattr(given, "tocsr") else np.asarray(given, order="C")
         if values.dtype.kind in "fiubO":
-            return sp.csr_array(values, dtype=np.float64) if sp.issparse(values) else np.asarray(values, np.float64)
+            return values.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from None
     raise ValueError(f"{name} must be an array of real numbers, but its dtype is {values.dtype}.")

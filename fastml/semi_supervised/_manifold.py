@@ -11,15 +11,16 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 from scipy import linalg
-from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import check_array, column_or_1d
 
 from fastml import ops
 from fastml._base import (
     KERNEL_DOCS,
+    Classifier,
     Estimator,
     KernelBases,
+    Regressor,
     TakesSparse,
     check_features,
     check_length,
@@ -138,7 +139,7 @@ class _Manifold(TakesSparse, KernelBases, Estimator[KernelPredictor]):
 
 
 @_with_shared_docs
-class LaplacianSVC(ClassifierMixin, _Manifold):
+class LaplacianSVC(Classifier, _Manifold):
     """A support vector classifier that changes little between neighbouring rows, of which most may be marked -1.
 
     With more than two classes, each is set against the rest. A fit holds three matrices of the rows squared.
@@ -225,7 +226,7 @@ class LaplacianSVC(ClassifierMixin, _Manifold):
 
 
 @_with_shared_docs
-class LaplacianRidge(RegressorMixin, _Manifold):
+class LaplacianRidge(Regressor, _Manifold):
     """Kernel ridge regression that changes little between neighbouring rows, of which most may have a target of NaN.
 
     A fit holds three matrices of the rows squared.

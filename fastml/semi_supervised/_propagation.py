@@ -6,9 +6,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 
-from fastml._base import Estimator, TakesSparse, check_features, sharing_docs, warn_of_shortfall
+from fastml._base import Classifier, Estimator, TakesSparse, check_features, sharing_docs, warn_of_shortfall
 from fastml._core import native
 from fastml._covariance import Covariance, named_term
 from fastml._memory import require_memory
@@ -56,7 +55,7 @@ def _row_sums(values: Floats) -> Floats:
     return sums[:, None]
 
 
-class _Propagating(TakesSparse, ClassifierMixin, Estimator[_Sources]):
+class _Propagating(TakesSparse, Classifier, Estimator[_Sources]):
     _rules: ClassVar[Mapping[str, Rule]] = RUN_RULES | {
         "kernel": one_of("rbf", "knn") | CALLABLE,
         "gamma": NON_NEGATIVE,

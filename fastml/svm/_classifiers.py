@@ -6,12 +6,11 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
-from fastml._base import encode_labels
+from fastml._base import Classifier, encode_labels
 from fastml._core import native
 from fastml._parameters import BOOLEAN, CLASS_WEIGHT, RANDOM_STATE, Rule, one_of
 from fastml._predictors import Prediction, Voting
@@ -36,7 +35,7 @@ def if_probability(method: Method) -> Method:
     return cast(Method, available_if(wants_probabilities)(method))
 
 
-class _KernelClassifier(ClassifierMixin, KernelMachine):
+class _KernelClassifier(Classifier, KernelMachine):
     _rules: ClassVar[Mapping[str, Rule]] = {
         **KernelMachine._rules,
         "probability": BOOLEAN | one_of("deprecated"),

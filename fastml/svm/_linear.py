@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from sklearn.utils import check_random_state, column_or_1d
+from sklearn.utils import column_or_1d
 
 from fastml._base import (
     LinearClassifier,
@@ -15,6 +15,7 @@ from fastml._base import (
     TakesSparse,
     check_features,
     check_targets,
+    draw_seed,
     encode_labels,
     warn_of_shortfall,
 )
@@ -89,7 +90,7 @@ class _LinearMachine(TakesSparse, LinearModel):
         """Each output's weights, with its intercept last."""
         method, classes = self._method(), len(class_factors)
         constant = self.intercept_scaling if self.fit_intercept else 0.0
-        seed = int(check_random_state(self.random_state).randint(2**31))
+        seed = draw_seed(self.random_state)
         epsilon = getattr(self, "epsilon", 0.0)
         settings = LinearSettings(
             method, self.loss.startswith("squared"), epsilon, self.tol, constant, self.max_iter, seed

@@ -3,9 +3,9 @@
 from typing import Self
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 
-from fastml._base import check_targets
+from fastml._base import Regressor, check_targets
 from fastml._predictors import Prediction
 from fastml._types import Data, Floats
 from fastml.ops._smo import Formulation, Problems
@@ -13,7 +13,7 @@ from fastml.svm._docs import with_shared_docs
 from fastml.svm._machine import KernelChoice, KernelMachine, TrainingSet
 
 
-class _KernelRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
+class _KernelRegressor(MultiOutputMixin, Regressor, KernelMachine):
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit one target, or each column of y. A row of weight 2 counts twice, and one of weight 0 not at all."""
         return self._run_fit(X, y, sample_weight)

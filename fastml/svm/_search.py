@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastml._base import Estimator, warn_of_shortfall
+from fastml._base import Classifier, Estimator, Regressor, warn_of_shortfall
 from fastml._core import native
 from fastml._covariance import has_gamma, resolve_gamma
 from fastml._parameters import BOOLEAN, NON_NEGATIVE, NONE, POSITIVE, Rule, instance, sequence_of
@@ -146,7 +146,7 @@ class _Search(Estimator[None]):
 
 
 @with_shared_docs
-class SVCCV(ClassifierMixin, _Search):
+class SVCCV(Classifier, _Search):
     """Chooses an `SVC`'s C and gamma by cross-validation. Folds share kernel values, and each C starts from the last.
 
     Parameters
@@ -213,7 +213,7 @@ class SVCCV(ClassifierMixin, _Search):
 
 
 @with_shared_docs
-class SVRCV(MultiOutputMixin, RegressorMixin, _Search):
+class SVRCV(MultiOutputMixin, Regressor, _Search):
     """Chooses an `SVR`'s C, gamma and epsilon by cross-validation, as `SVCCV` does for `SVC`.
 
     Parameters

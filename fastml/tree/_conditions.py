@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,12 @@ from fastml._types import Data, Floats
 from fastml.tree._directions import Design
 from fastml.tree._single import SingleTree
 from fastml.tree._structure import Test
+
+# Whether each side of a cut takes the gaps.
+_GAPS_OF_CUTS = {
+    kind: (("<=", kind == Test.CUT_GAPS_FIRST), (">", kind == Test.CUT))
+    for kind in (Test.CUT, Test.CUT_GAPS_FIRST, Test.SPREAD_CUT)
+}
 
 
 def as_text(value: object, decimals: int | None = None) -> str:
@@ -79,6 +86,7 @@ class Reader:
             )
         check_is_fitted(model)
         self.model, self.draft, self.labels = model, model.tree_._draft, model._labels()
+        self._tests = self.draft.nodes[["kind", "feature", "threshold"]]
         self._with_gaps = vars(model).get("_columns_with_gaps", ())
         numbered = [f"feature_{column}" for column in range(model.n_features_in_)]
         self.names = list(getattr(model, "feature_names_in_", numbered) if feature_names is None else feature_names)
@@ -91,11 +99,14 @@ class Reader:
 
     def conclusion(self, node: int) -> Any:
         """A class or a value, or a tuple of them for several outputs."""
-        values = self.draft.values[node].reshape(self.model.n_outputs_, -1)
-        found = [
-            labels[[each.argmax()]].tolist()[0] for labels, each in zip(self.labels, values, strict=False)
-        ] or values[:, 0].tolist()
+        found = [each.item(node) for each in self._conclusions]
         return found[0] if len(found) == 1 else tuple(found)
+
+    @cached_property
+    def _conclusions(self) -> list[NDArray[Any]]:
+        """Of every node, for each output."""
+        values = self.draft.values.reshape(len(self.draft.nodes), self.model.n_outputs_, -1).swapaxes(0, 1)
+        return [labels[each.argmax(axis=1)] for labels, each in zip(self.labels, values, strict=False)] or list(values)
 
     def _among(self, column: int, codes: Sequence[float], holds_for_gaps: bool = False) -> Condition:
         values = [(self.model.categories_[column] or [])[int(code)] for code in codes]
@@ -113,26 +124,24 @@ class Reader:
 
     def branches(self, node: int) -> list[tuple[Condition, int]]:
         """Each child, and the condition that leads to it."""
-        kind, column, threshold = self.draft.nodes[["kind", "feature", "threshold"]][node].item()
-        children, payload = list(self.draft.children(node)), self.draft.payload(node)
-        if kind in (Test.CUT, Test.CUT_GAPS_FIRST, Test.SPREAD_CUT):
-            gaps = {"<=": kind == Test.CUT_GAPS_FIRST, ">": kind == Test.CUT}
+        kind, column, threshold = self._tests.item(node)
+        if not kind:
+            return []
+        if kind in _GAPS_OF_CUTS:
+            name, says_gaps = self.names[column], column in self._with_gaps
             conditions = [
-                Condition(
-                    self.names[column], operator, threshold, gaps[operator], column, says_gaps=column in self._with_gaps
-                )
-                for operator in gaps
+                Condition(name, operator, threshold, holds, column, (), says_gaps)
+                for operator, holds in _GAPS_OF_CUTS[kind]
             ]
         elif kind == Test.LINEAR:
-            terms = payload[1:].reshape(-1, 4)
+            terms = self.draft.payload(node)[1:].reshape(-1, 4)
             limit, codes = threshold + float(terms[:, 2] @ terms[:, 3]), tuple(terms.ravel().tolist())
             conditions = [Condition(self._sum(terms), operator, limit, codes=codes) for operator in ("<=", ">")]
         elif kind == Test.CUSTOM:
             name, codes = f"node_estimators_[{int(threshold)}]", vars(self.model)["_node_classes"][int(threshold)]
             conditions = [Condition(name, "=", label) for label in self.labels[0][list(codes)].tolist()]
-        elif kind == Test.NONE:
-            conditions = []
         else:
+            payload, children = self.draft.payload(node), list(self.draft.children(node))
             others = np.setdiff1d(np.arange(len(self.model.categories_[column] or ())), payload).tolist()
             if kind == Test.EACH_VALUE:
                 conditions = [self._among(column, codes) for codes in [*payload[:, None].tolist(), others]][
@@ -141,7 +150,7 @@ class Reader:
             else:
                 conditions = [self._among(column, payload.tolist()), self._among(column, others, holds_for_gaps=True)]
                 conditions = conditions if kind == Test.SUBSET else conditions[::-1]
-        return list(zip(conditions, children, strict=True))
+        return list(zip(conditions, self.draft.children(node), strict=True))
 
     def together(self, earlier: Condition, later: Condition) -> Condition | None:
         """One condition that says both, if there is one."""

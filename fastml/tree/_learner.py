@@ -6,11 +6,11 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastml._base import Estimator, check_table, check_targets, find_labels
+from fastml._base import Classifier, Estimator, Regressor, check_table, check_targets, find_labels
 from fastml._columns import Categories, Encoder, find_categories
 from fastml._core import native
 from fastml._parameters import NONE, RUN_RULES, ParameterError, Rule, one_of
@@ -82,7 +82,8 @@ class TreeLearner(MultiOutputMixin, Estimator[ForestPredictor]):
         is_plain = type(X) is np.ndarray and X.shape[1:] == (state.get("n_features_in_"),) and X.dtype.kind in "fiub"
         if is_plain and len(X) and "feature_names_in_" not in state and not self._encoder.has_categories:
             return X  # type: ignore[no-any-return]
-        check_is_fitted(self)
+        if "categories_" not in state:
+            check_is_fitted(self)
         return self._encode(check_table(self, X, reset=False))
 
     def _read_examples(self, X: Data, y: Data, sample_weight: Data, resuming: bool = False) -> Examples:
@@ -159,7 +160,9 @@ class TreeLearner(MultiOutputMixin, Estimator[ForestPredictor]):
         return np.array(value) if name == "classes_" and self.n_outputs_ == 1 else value
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_encoder"}
+        state = super().__getstate__()
+        state.pop("_encoder", None)
+        return state
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
@@ -167,7 +170,7 @@ class TreeLearner(MultiOutputMixin, Estimator[ForestPredictor]):
         return tags
 
 
-class TreeClassifier(ClassifierMixin, TreeLearner):
+class TreeClassifier(Classifier, TreeLearner):
     class_weight: Any = None
     classes_: Any
 
@@ -242,7 +245,7 @@ class OneOutput:
         return tags
 
 
-class TreeRegressor(RegressorMixin, TreeLearner):
+class TreeRegressor(Regressor, TreeLearner):
     def predict(self, X: Data) -> Floats:
         """A value for each row, or a column of them for each of several targets."""
         values = self._predict(X, ForestOutput.MEAN_VALUES)

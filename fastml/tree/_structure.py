@@ -35,10 +35,10 @@ class Draft(NamedTuple):
         return self.payloads[start : start + self.nodes["payload_length"][node]]
 
     def children(self, node: int) -> Iterator[int]:
-        child = int(self.nodes["first_child"][node])
+        child, siblings = self.nodes["first_child"].item(node), self.nodes["next_sibling"]
         while child:
             yield child
-            child = int(self.nodes["next_sibling"][child])
+            child = siblings.item(child)
 
     def parents(self) -> Indices:
         """The root is its own."""

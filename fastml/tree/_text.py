@@ -13,9 +13,11 @@ def _leaf_text(reader: Reader, node: int, decimals: int | None, show_weights: bo
     parts = conclusion if reader.model.n_outputs_ > 1 else [conclusion]
     if not reader.labels:
         return f"value: [{', '.join(as_text(value, decimals) for value in parts)}]"
+    text = f"class: {', '.join(map(as_text, map(str, parts)))}"
+    if not show_weights:
+        return text
     weights = reader.draft.values[node] * reader.draft.nodes["weight"][node]
-    shown = f"weights: [{', '.join(as_text(weight, decimals) for weight in weights.tolist())}] " if show_weights else ""
-    return f"{shown}class: {', '.join(as_text(str(label)) for label in parts)}"
+    return f"weights: [{', '.join(as_text(weight, decimals) for weight in weights.tolist())}] {text}"
 
 
 def export_text(

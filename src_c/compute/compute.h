@@ -109,8 +109,8 @@ typedef struct {
     /* As `multiply`, with (a - b)^2 or |a - b| for the product. `columns` is FM_PANEL. */
     void (*squared_distances)(const fm_tile *tile);
     void (*manhattan_distances)(const fm_tile *tile);
-    /* For very few columns: b is read as b[j * b_stride + k], a_step is 1, c is overwritten, and the order of addition
-     * differs. */
+    /* For very few columns: b is read as b[j * b_stride + k], a_step is 1, only `bias` applies too, and the order of
+     * addition differs. */
     void (*multiply_transposed)(const fm_tile *tile);
     /* The bits that `multiply` gives for the same rows with their zeros written out. `rows` stands in for a, `columns`
      * is a multiple of `lanes`, and it neither rectifies, gates nor fetches. */

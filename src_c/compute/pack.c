@@ -49,10 +49,33 @@ fm_moments FM_LOOP(moments)(const fm_real *values, int64_t count, fm_real shift)
     return moments(values, count, shift);
 }
 
+/* Squares are summed in registers, because a load that spans two stores waits for both. The last vector ends with the
+ * row. */
 #define DEFINE_CONVERSION(name, type)                                                                                  \
+    FM_INLINE fm_vector name##_vector(const type *values, const double *centre, double scale, int64_t k) {             \
+        fm_vector v;                                                                                                   \
+        for (int i = 0; i < FM_LANES; i++) v[i] = (fm_real)((values[k + i] - (centre ? centre[k + i] : 0)) * scale);   \
+        return v;                                                                                                      \
+    }                                                                                                                  \
+    FM_INLINE fm_real name##_row(const type *values, const double *centre, double scale, int64_t count,                \
+                                 fm_real *out) {                                                                       \
+        int64_t k = 0, end = count - FM_LANES;                                                                         \
+        fm_vector last = name##_vector(values, centre, scale, end), squares = {0};                                     \
+        for (; k < end; k += FM_LANES) {                                                                               \
+            fm_vector v = name##_vector(values, centre, scale, k);                                                     \
+            fm_store(out + k, v), squares = fm_fma(v, v, squares);                                                     \
+        }                                                                                                              \
+        fm_store(out + end, last), last = fm_select(fm_lane_numbers() < (fm_lane_bits)(k - end), fm_splat(0), last);   \
+        return fm_sum_lanes(fm_fma(last, last, squares));                                                              \
+    }                                                                                                                  \
     fm_real FM_LOOP(name)(const type *values, const double *centre, double scale, int64_t count, fm_real *out) {       \
-        for (int64_t k = 0; k < count; k++) out[k] = (fm_real)((values[k] - (centre ? centre[k] : 0)) * scale);        \
-        return (fm_real)moments(out, count, 0).squares;                                                                \
+        if (count >= FM_LANES)                                                                                         \
+            return centre ? name##_row(values, centre, scale, count, out)                                              \
+                          : name##_row(values, NULL, scale, count, out);                                               \
+        fm_real squares = 0;                                                                                           \
+        for (int64_t k = 0; k < count; k++)                                                                            \
+            out[k] = (fm_real)((values[k] - (centre ? centre[k] : 0)) * scale), squares += out[k] * out[k];            \
+        return squares;                                                                                                \
     }
 
 DEFINE_CONVERSION(convert_doubles, double)

@@ -81,10 +81,14 @@ void FM_LOOP(add_scaled_rows)(const fm_grouped_rows *rows, int64_t ahead, double
     for (; i < rows->count; i++) add_some_rows(rows, i, 1, ahead, sum);
 }
 
-FM_INLINE fm_vector add_square(fm_vector sum, const double *row, const double *centre, const double *scales, int64_t k,
-                               int lanes) {
-    fm_vector v = (fm_load_part(row + k, lanes) - fm_load_part(centre + k, lanes)) * fm_load_part(scales + k, lanes);
-    return fm_fma(v, v, sum);
+FM_INLINE void add_squares(fm_vector *sums, const double *const *rows, int count, const double *centre,
+                           const double *scales, int64_t k, int lanes) {
+    fm_vector from = fm_load_part(centre + k, lanes), scale = fm_load_part(scales + k, lanes);
+    FM_UNROLL
+    for (int i = 0; i < count; i++) {
+        fm_vector v = (fm_load_part(rows[i] + k, lanes) - from) * scale;
+        sums[i] = fm_fma(v, v, sums[i]);
+    }
 }
 
 enum { HELD_VECTORS = 8 };
@@ -115,21 +119,23 @@ void FM_LOOP(add_table_rows)(const fm_row *row, const fm_real *table, int64_t st
             add_table_columns(row, table + done, stride, vectors, (int)(width % FM_LANES), sums + done);
 }
 
-void FM_LOOP(scaled_distances)(const fm_tile *tile, const double *centres) {
+/* The rows share each load of the centre and the scales. */
+FM_INLINE void measure_rows(const fm_tile *tile, const double *centres, int64_t first, int count) {
     int64_t depth = tile->depth;
-    for (int64_t first = 0; first < tile->rows; first += FM_LANES)
-        for (int64_t j = 0; j < tile->columns; j++) {
-            const double *centre = centres + j * depth, *scales = tile->b + j * tile->b_stride;
-            fm_vector sums[FM_LANES] = {0};
-            int count = (int)fm_min(FM_LANES, tile->rows - first);
-            for (int i = 0; i < count; i++) {
-                fm_vector sum = {0};
-                FOR_EACH_VECTOR(depth, sum = add_square(sum, tile->a[first + i], centre, scales, k, lanes));
-                sums[i] = sum;
-            }
-            fm_vector totals = fm_fold_each(sums, false);
-            for (int i = 0; i < count; i++) tile->c[(first + i) * tile->c_stride + j] = totals[i];
-        }
+    const double *const *rows = tile->a + first;
+    for (int64_t j = 0; j < tile->columns; j++) {
+        const double *centre = centres + j * depth, *scales = tile->b + j * tile->b_stride;
+        fm_vector sums[FM_LANES] = {0};
+        FOR_EACH_VECTOR(depth, add_squares(sums, rows, count, centre, scales, k, lanes));
+        fm_vector totals = fm_fold_each(sums, false);
+        for (int i = 0; i < count; i++) tile->c[(first + i) * tile->c_stride + j] = totals[i];
+    }
+}
+
+void FM_LOOP(scaled_distances)(const fm_tile *tile, const double *centres) {
+    int64_t first = 0;
+    for (; first + FM_LANES <= tile->rows; first += FM_LANES) measure_rows(tile, centres, first, FM_LANES);
+    for (; first < tile->rows; first++) measure_rows(tile, centres, first, 1);
 }
 
 fm_extent FM_LOOP(find_range)(const double *values, int64_t count) {

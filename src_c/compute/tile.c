@@ -225,6 +225,7 @@ FM_INLINE void dot_rows(const fm_tile *tile, int64_t row, int rows) {
         }
         fm_real sums[THIN_TILE_ROWS], *c = tile->c + row * tile->c_stride + column;
         sum_each(partial, rows, sums);
+        for (int i = 0; i < rows && tile->bias; i++) sums[i] += tile->bias[column];
         if (tile->c_stride == 1)
             memcpy(c, sums, (size_t)rows * sizeof *c);
         else

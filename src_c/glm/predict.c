@@ -4,8 +4,9 @@
 #include "product/product.h"
 
 enum {
-    FEW_OUTPUTS = 4, /* would leave most of a tile's lanes empty */
-    FEW_ROWS = 16,   /* do not repay turning the weights round */
+    FEW_OUTPUTS = 4,  /* would leave most of a tile's lanes empty */
+    FOLDING_WORK = 6, /* to sum a dot product's lanes, in vector operations */
+    FEW_ROWS = 16,    /* do not repay turning the weights round */
     BLOCKS_IN_TASK = 16,
 };
 
@@ -178,7 +179,9 @@ static fm_status score_blocks(void *state, int64_t task, int worker) {
 /* As doubles, along whichever axis suits the job. They are copied only if they must be, or if that pays. */
 static fm_matrix arrange_weights(const fm_scorer *scorer, int64_t rows, fm_arena *arena) {
     fm_matrix given = scorer->weights;
-    bool may_turn = !fm_has_own_centres(scorer), turns = may_turn && given.rows > FEW_OUTPUTS && rows > FEW_ROWS;
+    bool is_short = given.rows > 1 && given.rows * (given.columns / fm_compute()->lanes + FOLDING_WORK) > given.columns;
+    bool may_turn = !fm_has_own_centres(scorer),
+         turns = may_turn && (given.rows > FEW_OUTPUTS || is_short) && rows > FEW_ROWS;
     bool along_terms = given.value_stride == 8,
          along_outputs = may_turn && given.row_stride == 8 && given.value_stride > 0;
     if (given.dtype == FM_FLOAT64 &&
@@ -198,7 +201,8 @@ fm_status fm_score_rows(fm_context *context, const fm_scorer *scorer, const fm_m
     bool sparse = fm_has_sparse_terms(scorer, X);
     int64_t outputs = scorer->weights.rows;
     double width = sparse ? fm_matrix_stored(X) / (double)X->rows : (double)scorer->weights.columns;
-    int workers = fm_plan_workers(context, (double)X->rows * (4 + width) * (double)(FM_READING_WORK + 4 * outputs));
+    int workers = fm_plan_workers(context, (double)X->rows * ((sparse ? 12 : 4) + width) *
+                                               (double)(FM_READING_WORK + 4 * outputs));
     fm_arena arena = fm_arena_within(context->loan);
     scoring job = {scorer,
                    X,

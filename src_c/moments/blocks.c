@@ -45,13 +45,14 @@ fm_status fm_view_sparse_rows(const fm_matrix *X, int64_t first, int64_t count, 
                       .scratch = FM_TAKE(arena, double, fm_matrix_is_packed(X, FM_FLOAT64) ? 0 : stored),
                       FM_TAKE(arena, int32_t, X->long_indices ? stored : 0)};
     if (arena->failed) return FM_NO_MEMORY;
-    for (int64_t i = 0, at = 0; i < count; at += out->sparse_rows[i++].length) {
-        if (X->long_indices) fm_matrix_row_columns(X, first + i, out->features + at);
-        out->sparse_rows[i] =
-            (fm_row){fm_matrix_row_values(X, first + i, fm_matrix_is_packed(X, FM_FLOAT64) ? NULL : out->scratch + at),
-                     X->long_indices ? out->features + at : (const int32_t *)X->indices + start + at,
-                     .length = (int32_t)fm_matrix_row_length(X, first + i)};
-    }
+    /* Their stored values lie together, so they convert as one dense row. */
+    fm_matrix run = {fm_matrix_row_start(X, first), X->dtype, 1, stored, .value_stride = X->value_stride};
+    fm_row row = {fm_matrix_row_values(&run, 0, out->scratch),
+                  X->long_indices ? out->features : (const int32_t *)X->indices + start, .length = 0};
+    for (int64_t k = 0; k < stored && X->long_indices; k++)
+        out->features[k] = (int32_t)((const int64_t *)X->indices)[start + k];
+    for (int64_t i = 0; i < count; i++, row.values += row.length, row.features += row.length)
+        row.length = (int32_t)fm_matrix_row_length(X, first + i), out->sparse_rows[i] = row;
     return FM_OK;
 }
 

@@ -41,21 +41,29 @@ static void convert(const fm_matrix *matrix, const char *start, const int64_t *p
     }
 }
 
+/* In one pass over all the rows, which has no branch for their ends. */
+#define SURVEY_INDICES(type)                                                                                           \
+    for (const type *at = matrix->indices, *last = at + end - 1, limit = (type)matrix->columns; at < last; at++)       \
+    falls += at[1] <= at[0], outside |= (at[1] < 0) | (at[1] >= limit)
+
 fm_csr_form fm_matrix_csr_form(const fm_matrix *matrix, int64_t stored) {
-    bool unsorted = false, outside = false;
-    int64_t start = fm_matrix_index(matrix, matrix->indptr, 0);
-    if (start != 0) return FM_CSR_MALFORMED;
-    for (int64_t row = 0; row < matrix->rows; row++) {
-        int64_t end = fm_matrix_index(matrix, matrix->indptr, row + 1);
-        if (end < start || end > stored) return FM_CSR_MALFORMED;
-        for (int64_t previous = -1; start < end; start++) {
-            int64_t column = fm_matrix_index(matrix, matrix->indices, start);
-            outside |= (uint64_t)column >= (uint64_t)matrix->columns;
-            unsorted |= column <= previous;
-            previous = column;
-        }
+    int64_t end = fm_matrix_index(matrix, matrix->indptr, matrix->rows), falls = 0;
+    if (fm_matrix_index(matrix, matrix->indptr, 0) != 0 || end < 0 || end > stored) return FM_CSR_MALFORMED;
+    for (int64_t row = 0, start = 0, next; row < matrix->rows; row++, start = next) {
+        next = fm_matrix_index(matrix, matrix->indptr, row + 1);
+        if (next < start || next > end) return FM_CSR_MALFORMED;
+        if (start == 0 || start == end) continue;
+        /* The columns may fall where a row begins. */
+        falls -= (next > start) & (fm_matrix_index(matrix, matrix->indices, start) <=
+                                   fm_matrix_index(matrix, matrix->indices, start - 1));
     }
-    return outside ? FM_CSR_MALFORMED : unsorted ? FM_CSR_UNSORTED : FM_CSR_CANONICAL;
+    if (end == 0) return FM_CSR_CANONICAL;
+    int outside = (uint64_t)fm_matrix_index(matrix, matrix->indices, 0) >= (uint64_t)matrix->columns;
+    if (matrix->long_indices)
+        SURVEY_INDICES(int64_t);
+    else
+        SURVEY_INDICES(int32_t);
+    return outside ? FM_CSR_MALFORMED : falls ? FM_CSR_UNSORTED : FM_CSR_CANONICAL;
 }
 
 const double *fm_matrix_row_values(const fm_matrix *matrix, int64_t row, double *scratch) {
