@@ -45,6 +45,7 @@ typedef struct {
         *a_offsets;  /* in place of k * a_step. They make `a` an im2col matrix, without its being written out */
     fm_region ahead; /* to fetch into the cache meanwhile */
     fm_real sign;    /* for `add_product` */
+    bool a_floats;   /* for `multiply_transposed`: a's rows are floats, and no shorter than a vector */
     bool upper;      /* for `add_product`: entries below the diagonal may be left out */
 } fm_tile;
 

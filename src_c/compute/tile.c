@@ -210,7 +210,12 @@ FM_INLINE void sum_each(fm_vector *vectors, int count, fm_real *sums) {
     for (int i = 0; i < count; i++) sums[i] = vectors[i % left][i / left * (FM_LANES * left / count)];
 }
 
-FM_INLINE void dot_rows(const fm_tile *tile, int64_t row, int rows) {
+/* A row of floats must fill a vector. Its first is whole, and b's has zeros where the next one overlaps it. */
+FM_INLINE fm_vector load_left(const void *row, int64_t k, int lanes, bool floats) {
+    return floats ? fm_load_floats((const float *)row + k) : fm_load_part((const fm_real *)row + k, lanes);
+}
+
+FM_INLINE void dot_rows(const fm_tile *tile, int64_t row, int rows, bool floats) {
     const fm_real *const *a = tile->a + row;
     for (int64_t column = 0; column < tile->columns; column++) {
         const fm_real *b = tile->b + column * tile->b_stride;
@@ -218,10 +223,11 @@ FM_INLINE void dot_rows(const fm_tile *tile, int64_t row, int rows) {
         int64_t k = tile->depth % FM_LANES;
         FM_UNROLL
         for (int i = 0; i < rows; i++)
-            partial[i] = k ? fm_load_first(a[i], (int)k) * fm_load_first(b, (int)k) : fm_splat(0);
+            partial[i] = k ? load_left(a[i], 0, (int)k, floats) * fm_load_first(b, (int)k) : fm_splat(0);
         for (; k < tile->depth; k += FM_LANES) {
             FM_UNROLL
-            for (int i = 0; i < rows; i++) partial[i] = fm_fma(fm_load(a[i] + k), fm_load(b + k), partial[i]);
+            for (int i = 0; i < rows; i++)
+                partial[i] = fm_fma(load_left(a[i], k, FM_LANES, floats), fm_load(b + k), partial[i]);
         }
         fm_real sums[THIN_TILE_ROWS], *c = tile->c + row * tile->c_stride + column;
         sum_each(partial, rows, sums);
@@ -233,8 +239,15 @@ FM_INLINE void dot_rows(const fm_tile *tile, int64_t row, int rows) {
     }
 }
 
-void FM_LOOP(multiply_transposed)(const fm_tile *tile) {
+FM_INLINE void dot_all_rows(const fm_tile *tile, bool floats) {
     int64_t row = 0;
-    for (; row + THIN_TILE_ROWS <= tile->rows; row += THIN_TILE_ROWS) dot_rows(tile, row, THIN_TILE_ROWS);
-    for (; row < tile->rows; row++) dot_rows(tile, row, 1);
+    for (; row + THIN_TILE_ROWS <= tile->rows; row += THIN_TILE_ROWS) dot_rows(tile, row, THIN_TILE_ROWS, floats);
+    for (; row < tile->rows; row++) dot_rows(tile, row, 1, floats);
+}
+
+void FM_LOOP(multiply_transposed)(const fm_tile *tile) {
+    if (sizeof(fm_real) > sizeof(float) && tile->a_floats)
+        dot_all_rows(tile, true);
+    else
+        dot_all_rows(tile, false);
 }

@@ -80,7 +80,7 @@ static fm_status add_block(const void *state, fm_summand summand) {
     double *last = summand.sums + objective->X->columns * outputs; /* the intercepts' gradient, and then the loss */
 
     block.sparse_rows ? fm_sum_sparse_rows(&job->weights, job->intercepts, block.sparse_rows, count, scores)
-                      : fm_sum_dense_rows(&job->weights, job->intercepts, block.rows, count, scores);
+                      : fm_sum_dense_rows(&job->weights, job->intercepts, block.rows, false, count, scores);
     last[outputs] += objective->labels ? log_loss(objective, first, count, scores, deltas)
                                        : squared_loss(objective, first, count, scores, deltas);
     if (!isfinite(last[outputs]) && fm_blame_rows(objective->X, first, count) == FM_NOT_FINITE) return FM_NOT_FINITE;

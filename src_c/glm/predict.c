@@ -20,6 +20,7 @@ typedef struct {
     fm_matrix weights;
     double *intercepts;
     fm_arena *scratch;
+    bool reads_floats; /* in place */
 } scoring;
 
 int64_t fm_score_width(const fm_scorer *scorer, fm_score_output output) {
@@ -133,9 +134,16 @@ static fm_status find_scores(const scoring *job, const fm_block *terms, int64_t 
                                                   .depth = weights->columns},
                                        job->scorer->centres);
     else
-        fm_sum_dense_rows(weights, job->intercepts, terms->rows, count, scores);
+        fm_sum_dense_rows(weights, job->intercepts, terms->rows, job->reads_floats, count, scores);
     for (int64_t i = 0; i < count && fm_has_own_centres(job->scorer); i++)
         for (int64_t o = 0; o < outputs; o++) scores[i * outputs + o] = job->intercepts[o] - scores[i * outputs + o];
+    return FM_OK;
+}
+
+static fm_status point_at_floats(const fm_matrix *X, int64_t first, int64_t count, fm_arena *arena, fm_block *out) {
+    *out = (fm_block){.rows = FM_TAKE(arena, const double *, count)};
+    if (arena->failed) return FM_NO_MEMORY;
+    for (int64_t i = 0; i < count; i++) out->rows[i] = (const void *)(X->values + (first + i) * X->row_stride);
     return FM_OK;
 }
 
@@ -144,7 +152,8 @@ static fm_status score_block(const scoring *job, int64_t first, int64_t count, f
             size = fm_dtype_size(job->dtype);
     char *out = job->out + first * width * size;
     fm_block terms;
-    FM_TRY(fm_read_terms(job->scorer, job->X, first, count, arena, &terms));
+    FM_TRY(job->reads_floats ? point_at_floats(job->X, first, count, arena, &terms)
+                             : fm_read_terms(job->scorer, job->X, first, count, arena, &terms));
     if (job->output == FM_TERM_VALUES) {
         for (int64_t i = 0; i < count; i++) write_values(terms.rows[i], width, job->dtype, out + i * width * size);
         return FM_OK;
@@ -212,9 +221,13 @@ fm_status fm_score_rows(fm_context *context, const fm_scorer *scorer, const fm_m
                    fm_block_height(X, width + (double)outputs),
                    sparse ? scorer->weights : arrange_weights(scorer, X->rows, &arena),
                    FM_TAKE(&arena, double, outputs),
-                   workers > 1 ? fm_arena_spawn(&arena, workers) : &arena};
+                   workers > 1 ? fm_arena_spawn(&arena, workers) : &arena,
+                   false};
     fm_status status = FM_NO_MEMORY;
     if (!arena.failed) {
+        job.reads_floats = scorer->terms == FM_PLAIN_TERMS && !scorer->centres && output != FM_TERM_VALUES &&
+                           !fm_matrix_is_sparse(X) && fm_matrix_is_packed(X, FM_FLOAT32) &&
+                           job.weights.value_stride == 8 && X->columns >= fm_compute()->lanes;
         fm_matrix_gather(&scorer->intercepts, 0, NULL, outputs, job.intercepts);
         status =
             fm_deal_out(context, workers, fm_ceil_divide(X->rows, BLOCKS_IN_TASK * job.block_rows), score_blocks, &job);

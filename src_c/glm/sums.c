@@ -1,7 +1,7 @@
 #include "glm/sums.h"
 
-void fm_sum_dense_rows(const fm_matrix *weights, const double *intercepts, const double *const *rows, int64_t count,
-                       double *out) {
+void fm_sum_dense_rows(const fm_matrix *weights, const double *intercepts, const double *const *rows, bool are_floats,
+                       int64_t count, double *out) {
     int64_t outputs = weights->rows;
     fm_tile tile = {rows,
                     1,
@@ -12,7 +12,8 @@ void fm_sum_dense_rows(const fm_matrix *weights, const double *intercepts, const
                     count,
                     outputs,
                     weights->columns,
-                    .bias = intercepts};
+                    .bias = intercepts,
+                    .a_floats = are_floats};
     if (weights->value_stride != 8) {
         fm_compute()->multiply(&tile);
         return;

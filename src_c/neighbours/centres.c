@@ -1,7 +1,7 @@
 /* Each of many rows' nearest among a few centres, which may move. */
 #include "neighbours/index.h"
 
-enum { TASK_ROWS = 1024, TILE_VALUES = 6144, MOST_TILE_ROWS = 96, ROW_WORK = 200 };
+enum { TASK_ROWS = 1024, TILE_VALUES = 6144, MOST_TILE_ROWS = 96, ROW_WORK = 200, BYTES_AHEAD = 2048 };
 
 struct fm_assigner {
     fm_index frame;      /* whose points are the rows */
@@ -26,12 +26,24 @@ typedef struct {
 /* One that is too large has an infinite size, and so is always measured. */
 static fm_status prepare_rows(const fm_index *frame, int64_t first, int64_t count, float *rows, float *sizes,
                               fm_arena *arena) {
-    int64_t features = frame->points.columns;
+    const fm_compute_table *compute = fm_compute();
+    const fm_matrix *X = &frame->points;
+    int64_t features = X->columns;
+    bool are_floats = fm_matrix_is_packed(X, FM_FLOAT32), are_doubles = fm_matrix_is_packed(X, FM_FLOAT64),
+         lie_together = X->row_stride == features * X->value_stride;
     double *room = FM_TAKE(arena, double, features);
     if (arena->failed) return FM_NO_MEMORY;
     for (int64_t i = 0; i < count; i++, rows += features) {
-        const double *values = fm_matrix_row_values(&frame->points, first + i, room);
-        if ((sizes[i] = (float)fm_prepare_row(frame, values, rows)) < FM_LARGEST_SIZE) continue;
+        const void *start = fm_matrix_row_start(X, first + i);
+        for (int64_t at = 0; at < features * X->value_stride && lie_together; at += FM_ALIGNMENT)
+            __builtin_prefetch((const void *)((uintptr_t)start + (uintptr_t)(BYTES_AHEAD + at)));
+        sizes[i] =
+            (are_floats ? compute->convert_floats(start, frame->centre, frame->scale, features, rows)
+                        : compute->convert_doubles(are_doubles ? start : fm_matrix_row_values(X, first + i, room),
+                                                   frame->centre, frame->scale, features, rows)) /
+            2;
+        if (sizes[i] < FM_LARGEST_SIZE) continue;
+        const double *values = fm_matrix_row_values(X, first + i, room);
         for (int64_t j = 0; j < features; j++)
             if (!isfinite(values[j])) return FM_NOT_FINITE;
         fm_clear(rows, features), sizes[i] = INFINITY;

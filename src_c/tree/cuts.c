@@ -80,6 +80,19 @@ static int64_t greatest_known_rank(const fm_growing_node *node, const fm_column 
     return most;
 }
 
+/* From `least` up to `most`. A few rows look their own values up all at once, where bisection would wait for each. */
+static int64_t last_rank_below(const fm_growing_node *node, const fm_column *column, const fm_ranked *entries,
+                               int64_t least, int64_t most, double limit) {
+    enum { FEW_ROWS = 128, FEW_RANKS = 24 };
+    if (node->count > FEW_ROWS || most - least < FEW_RANKS)
+        return least + fm_last_at_most(column->lows + least, most - least, limit);
+    for (int64_t i = 0; i < node->count; i++) {
+        int64_t rank = fm_min(most, fm_key_of(entries[i]));
+        least = fm_max(least, rank & -(int64_t)(column->lows[rank] <= limit));
+    }
+    return least;
+}
+
 /* The threshold is drawn evenly between the node's least and greatest values, and the gaps take a side at random. */
 fm_split fm_find_random_cut(const fm_grower *grower, int32_t feature, const fm_bench *bench) {
     const fm_growing_node *node = &grower->node;
@@ -98,7 +111,7 @@ fm_split fm_find_random_cut(const fm_grower *grower, int32_t feature, const fm_b
         double share = fm_random_share(&random), low = column->highs[least], high = column->lows[most];
         double drawn = low * (1 - share) + high * share;
         drawn = drawn > low && drawn < high ? drawn : low;
-        least += fm_last_at_most(column->lows + least, most - least, drawn);
+        least = last_rank_below(node, column, bench->entries, least, most, drawn);
         split.threshold = fm_larger(drawn, column->highs[least]), split.kind = gaps ? FM_CUT_GAPS_FIRST : FM_CUT;
     }
     split.rank = (uint32_t)(split.threshold == INFINITY ? most : least);
