@@ -3,6 +3,10 @@
 
 enum {
     LEAST_DEPTH = 96, /* rows in a block, which repay loading and storing the result */
+    /* Products that are summed in float before they move to double: this many, or fewer of a wide X, to poll in time.
+     */
+    MOST_FLOAT_BLOCKS = 8,
+    FLOAT_SUMS = 1 << 23,
     SAMPLED_ROWS = 32,
     FAR_OFF = 50, /* a centre whose squared distance from the mean is this many variances costs too many digits */
 };
@@ -40,7 +44,7 @@ static fm_status add_block(const void *state, fm_summand summand) {
     fm_grid block;
     FM_TRY(read_block(job, summand, &block));
     for (int64_t top = summand.part * FM_SCATTER_BAND; top < job->size; top += summand.parts * FM_SCATTER_BAND)
-        fm_add_band_products(block, top, summand.sums + top * job->stride, fm_rows_after(job->rows->X, summand, top));
+        fm_add_band_products(block, top, summand.sums + top * job->stride, fm_rows_after(job->rows->X, summand));
     return FM_OK;
 }
 
@@ -52,14 +56,15 @@ fm_status fm_scatter(fm_context *context, const fm_weighted_rows *rows, const do
     int64_t depth = size > FM_SCATTER_BAND ? 2 * LEAST_DEPTH
                                            : fm_max(halves * LEAST_DEPTH, fm_block_height(rows->X, (double)(2 * size)));
     /* An odd number of cache lines spreads a column over the cache. */
-    fm_scattering job = {rows, extras, extra_count, size, (lines > 4 ? lines | 1 : lines) * line};
-    fm_summation sum = {rows->X->rows,
-                        size > FM_SCATTER_BAND ? halves * depth : depth,
-                        fm_ceil_divide(size, FM_SCATTER_BAND),
-                        size * job.stride,
-                        (double)(size * (size + FM_READING_WORK) / halves),
-                        rows->in_floats ? fm_scatter_floats : add_block,
-                        &job};
+    fm_scattering job = {rows, extras, extra_count, size, (lines > 4 ? lines | 1 : lines) * line, depth};
+    fm_summation sum = {
+        rows->X->rows,
+        job.depth * (rows->in_floats ? (int64_t)fm_clamp(FLOAT_SUMS / (double)(size * size), 1, MOST_FLOAT_BLOCKS) : 1),
+        fm_ceil_divide(size, FM_SCATTER_BAND),
+        size * job.stride,
+        (double)(size * (size + FM_READING_WORK) / halves),
+        rows->in_floats ? fm_scatter_floats : add_block,
+        &job};
     double *totals;
     fm_status status = fm_sum_over_rows(context, &sum, &arena, &totals);
     for (int64_t i = 0; i < size && status == FM_OK; i++) {

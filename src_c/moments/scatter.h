@@ -10,12 +10,15 @@ typedef struct {
     const fm_weighted_rows *rows;
     const double *extras;
     int64_t extra_count, size, stride;
+    int64_t depth; /* rows in one product */
 } fm_scattering;
 
-/* The next block's rows, if they lie together and this is the band that fetches them. */
-static inline fm_region fm_rows_after(const fm_matrix *X, fm_summand summand, int64_t top) {
+/* The next block's rows, if they lie together. Wide ones would crowd this block out of the cache. */
+static inline fm_region fm_rows_after(const fm_matrix *X, fm_summand summand) {
     int64_t first = summand.first + summand.count, count = fm_min(summand.count, X->rows - first);
-    if (top || !count || fm_matrix_is_sparse(X) || X->row_stride != X->columns * X->value_stride) return (fm_region){0};
+    if (X->columns >= FM_SCATTER_BAND || !count || fm_matrix_is_sparse(X) ||
+        X->row_stride != X->columns * X->value_stride)
+        return (fm_region){0};
     return (fm_region){fm_matrix_row_start(X, first), fm_max(0, count * X->row_stride)};
 }
 
