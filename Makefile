@@ -17,7 +17,7 @@ demo: setup
 test: setup .venv/has-test
 	"$(BIN)/pytest" -q
 
-# Allocations that fail, long runs, and arrays of over 2^31 elements, which need 16 GB.
+# Allocations that fail, long runs, damaged models, and arrays of over 2^31 elements, which need 16 GB.
 test-hard: setup .venv/has-test
 	"$(BIN)/pytest" -q tests/hard_use
 

@@ -9,7 +9,7 @@ import numpy as np
 
 
 class ParameterError(ValueError, TypeError):
-    """A parameter breaks its rule. Like scikit-learn's, it is caught as either kind of error."""
+    """An argument breaks its rule. Like scikit-learn's, it is caught as either kind of error."""
 
 
 class Rule(NamedTuple):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastml._parameters import ParameterError
 from fastml._types import Data
 
 
@@ -15,7 +16,9 @@ def real_array(values: Data, name: str = "X") -> NDArray[Any]:
         if array.dtype.kind == "O" and not hasattr(values, "tocsr"):
             array = np.array(array.tolist(), np.float64) if array.size else np.empty(array.shape)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must hold real numbers, with none missing, in rows of one shape: {error}") from error
+        raise ParameterError(
+            f"{name} must hold real numbers, with none missing, in rows of one shape: {error}"
+        ) from error
     if array.dtype.kind in "fiub":
         return array
     if hasattr(values, "tocsr"):

@@ -31,7 +31,7 @@ def check_finite(X: Matrix, name: str = "X") -> None:
 
 
 def check_size_of_targets(y: Floats, name: str) -> None:
-    if (largest := abs(y).max()) > _LARGEST_TARGET:
+    if (largest := float(abs(y).max())) > _LARGEST_TARGET:
         raise ValueError(f"{name} reaches {largest:g}, so its variance overflows. Scale it down.")
 
 

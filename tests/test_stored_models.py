@@ -1,4 +1,4 @@
-"""Stored models keep opening, by any means and at any CPU level. Damaged ones do no harm."""
+"""Stored models keep opening, by any means and at any CPU level."""
 
 import pickle
 from importlib import import_module
@@ -7,7 +7,6 @@ from pathlib import Path
 import joblib
 import pytest
 import skops.io
-from reference import printed_by
 from sklearn.base import clone
 from zoo import CASES, assert_same_predictions, fitted, forms, predictions
 
@@ -67,11 +66,3 @@ def test_a_newer_format_is_refused(frozen):
     model = fastml.freeze(fitted("svc")[0]) if frozen else fitted("svc")[0]
     with pytest.raises(ValueError, match="Upgrade fastml"):
         object.__new__(type(model)).__setstate__(model.__getstate__() | {"_format": FORMAT + 1})
-
-
-def test_damage_gives_an_exception_or_a_prediction():
-    """In a process of its own, so that a crash or a hang is a failure that names the damage."""
-    errors, predicted = map(
-        int, printed_by(f"import sys; sys.path[:0] = [{str(HERE)!r}]; import damage; damage.run()").split()
-    )
-    assert min(errors, predicted) > 1000

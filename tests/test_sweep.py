@@ -164,7 +164,7 @@ ODD = {
 def test_odd_data_is_right_or_loud(name, subtests):
     model, X, y = _plain(name)
     for form, (change, cause) in ODD.items():
-        if "precomputed" not in name or "row" not in form:
+        if "precomputed" not in name or not re.search("row|column", form):  # which would leave no kernel matrix
             with subtests.test(form):
                 assert_right_or_loud(lambda: outcome(model, *change(X, y)), cause)  # noqa: B023
     for value, cause in ((np.nan, "NaN"), (1e300, HUGE)):

@@ -5,7 +5,7 @@ import traceback
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
@@ -64,7 +64,7 @@ def _job_with_a_bar(name: str, n_jobs: int | None, max_time: float | None) -> It
         bar.update(100 - bar.n)
 
 
-@cache
+@lru_cache(256)
 def _defaults(kind: Any) -> list[tuple[str, object]]:
     """Of each parameter that has a rule. Those of a user's subclass are not to be trusted."""
     ours = next(each for each in kind.__mro__ if each.__module__.startswith("fastml."))

@@ -50,9 +50,9 @@ def _is_frame(X: Data) -> bool:
     return type(X).__name__ == "DataFrame" and type(X).__module__.startswith(("pandas", "polars"))
 
 
-def _numbers_of(frame: Data) -> Data:
-    """As an array, unless that would be a large one of objects."""
-    if hasattr(frame, "iloc") and frame.size > _SMALL_FRAME:
+def _numbers_of(frame: Data, reset: bool) -> Data:
+    """As an array, unless pandas would make a large one of objects, or fill in a fit's sparse columns."""
+    if hasattr(frame, "iloc") and (reset or frame.size > _SMALL_FRAME):
         dtypes = set(frame.dtypes.tolist())
         if not all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes):
             return None
@@ -68,7 +68,7 @@ def check_features(estimator: BaseEstimator, X: Data, *, reset: bool = False) ->
         if is_usual and X.size and X.dtype.kind in "fiub":
             return X
     elif _is_frame(X):
-        plain = _numbers_of(X)
+        plain = _numbers_of(X, reset)
     elif type(X) is list and len(X) == 1 and type(X[0]) is list and set(map(type, X[0])) <= {float, int}:
         plain = X = np.array(X)
     if _is_plain(plain) and _has_plain_columns(estimator, X, reset):

@@ -30,6 +30,7 @@ from fastml._types import Data, Floats, Indices, Matrix, Seed
 from fastml._weights import check_sample_weight
 
 _RANDOM_STARTS = 10
+_FEW_VALUES = 256  # of a sparse X, which are quicker to fill in than to centre
 _FAR_OFF = 1e4  # a squared mean, in variances
 
 
@@ -47,18 +48,10 @@ def _check_start(centres: NDArray[Any], shape: tuple[int, int]) -> None:
     check_finite(centres.astype(np.float64), "init")
 
 
-def _are_near_zero(centres: Floats) -> bool:
-    """For their distances from each other."""
-    return bool(abs(centres).max() / _FAR_OFF**0.5 <= abs(centres / 2 - centres[0] / 2).max())
-
-
-def _near_zero(job: native.Job, X: Any, centres: Floats | None = None) -> tuple[Any, Floats]:
-    """X less an origin, and that. The core centres dense rows, and a sparse column that is far off is nearly full.
-
-    There is none if a fit's centres are near zero.
-    """
-    if isinstance(X, np.ndarray) or (centres is not None and _are_near_zero(centres)):
-        return X, np.zeros(X.shape[1])
+def _near_zero(job: native.Job, X: Any) -> tuple[Any, Floats]:
+    """X less an origin, and that. The core centres dense rows, and a sparse column that is far off is nearly full."""
+    if isinstance(X, np.ndarray) or X.shape[0] * X.shape[1] <= _FEW_VALUES:
+        return densified(X), np.zeros(X.shape[1])
     _, (means,), (variances,) = group_moments(job, X, None)
     origin = means * (means**2 > _FAR_OFF * variances)
     return X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(origin[None]) if origin.any() else X, origin
@@ -237,7 +230,7 @@ class KMeans(TakesSparse, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
 
     def _nearest(self, X: Data, measures: bool) -> tuple[NDArray[np.int32], Floats]:
         centres, job = self._predictor, native.Job(self.n_jobs)
-        X, origin = _near_zero(job, check_features(self, X), centres)
+        X, origin = _near_zero(job, check_features(self, X))
         return native.Cloud(job, X, len(centres)).label(np.ascontiguousarray(centres - origin), measures)
 
     def predict(self, X: Data) -> NDArray[np.int32]:
@@ -252,10 +245,10 @@ class KMeans(TakesSparse, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clu
     def transform(self, X: Data) -> NDArray[Any]:
         """Each row's distance from each centre."""
         centres, X, job = self._predictor.astype(np.float64), check_features(self, X), native.Job(self.n_jobs)
-        if isinstance(X, np.ndarray):
-            squares = native.Scorer(np.ones_like(centres), None, centres.ravel(), Terms.DISTANCES).score(job, X)
+        shifted, origin = _near_zero(job, X)
+        if isinstance(shifted, np.ndarray):
+            squares = native.Scorer(np.ones_like(centres), None, centres.ravel(), Terms.DISTANCES).score(job, shifted)
         else:
-            shifted, origin = _near_zero(job, X, centres)
             centres -= origin
             squares = native.Scorer(2 * centres, -(centres**2).sum(axis=1)).score(job, shifted)
             squares -= np.reshape(shifted.astype(np.float64).power(2).sum(axis=1), (-1, 1))

@@ -242,7 +242,7 @@ class TruncatedSVD(Projecting):
                 "feature(s)."
             )
         request = Request(
-            min(self.n_components, X.shape[0]),
+            min(int(self.n_components), X.shape[0]),
             False,
             self.algorithm,
             self.n_iter,

@@ -55,7 +55,7 @@ def leading_eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:
         values, vectors, failed = (lapack.ssyevd if matrix.dtype == np.float32 else lapack.dsyevd)(matrix, lower=True)
         if failed:
             raise np.linalg.LinAlgError("The eigenvalues did not converge.")
-    return values[: -count - 1 : -1], vectors[:, : -count - 1 : -1]
+    return values[::-1][:count], vectors[:, ::-1][:, :count]
 
 
 def _by_svd(root: Floats, count: int) -> tuple[Floats, Floats]:

@@ -14,12 +14,12 @@ from fastml.linear_model._docs import with_shared_docs
 from fastml.linear_model._least_squares import least_squares
 from fastml.linear_model._penalised import solve_iteratively
 from fastml.linear_model._positive import solve_positive
-from fastml.linear_model._problem import Fit, Problem, Regressor
+from fastml.linear_model._problem import Fit, Problem, SquaredErrorModel
 
 
-class Descending(Regressor):
+class Descending(SquaredErrorModel):
     _rules: ClassVar[Mapping[str, Rule]] = {
-        **Regressor._rules,
+        **SquaredErrorModel._rules,
         "precompute": BOOLEAN | one_of("auto") | instance("a Gram matrix", np.ndarray),
         "max_iter": AT_LEAST_ONE,
         "tol": NON_NEGATIVE,

@@ -19,12 +19,12 @@ from fastml.linear_model._diagnosis import unit_variances
 from fastml.linear_model._docs import with_shared_docs
 from fastml.linear_model._families import FAMILIES
 from fastml.linear_model._least_squares import Solution
-from fastml.linear_model._problem import Fit, Problem, Regressor
+from fastml.linear_model._problem import Fit, Problem, SquaredErrorModel
 from fastml.linear_model._reweighting import Estimate, Reweighting
 
 
 @with_shared_docs
-class GeneralizedLinearModel(Regressor):
+class GeneralizedLinearModel(SquaredErrorModel):
     """A model in which a link of the target's mean is linear in the features, fitted by maximum likelihood.
 
     Parameters
@@ -56,7 +56,7 @@ class GeneralizedLinearModel(Regressor):
     """
 
     _rules: ClassVar[Mapping[str, Rule]] = {
-        **Regressor._rules,
+        **SquaredErrorModel._rules,
         "family": one_of(*FAMILIES),
         "link": NONE | one_of(*LINKS),
         "max_iter": AT_LEAST_ONE,

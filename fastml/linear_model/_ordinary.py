@@ -18,14 +18,14 @@ from fastml.linear_model._docs import with_shared_docs
 from fastml.linear_model._least_squares import least_squares, leverage, residuals_of
 from fastml.linear_model._penalised import solve_iteratively
 from fastml.linear_model._positive import solve_positive
-from fastml.linear_model._problem import Problem, Regressor
+from fastml.linear_model._problem import Problem, SquaredErrorModel
 
 # The data given to `diagnose` is the fit's if the model is this near its best fit, as a share of the targets' squares.
 _SAME_FIT = 1e-6
 
 
 @with_shared_docs
-class LinearRegression(Regressor):
+class LinearRegression(SquaredErrorModel):
     """Ordinary least squares, for one target or many. Where columns are dependent, it gives the shortest coefficients.
 
     Parameters
@@ -56,7 +56,7 @@ class LinearRegression(Regressor):
     [array([10.2]), array([11.9])]
     """
 
-    _rules: ClassVar[Mapping[str, Rule]] = {**Regressor._rules, "tol": NON_NEGATIVE}
+    _rules: ClassVar[Mapping[str, Rule]] = {**SquaredErrorModel._rules, "tol": NON_NEGATIVE}
 
     tol: float
     rank_: int

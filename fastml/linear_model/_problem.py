@@ -78,7 +78,7 @@ class Fit(NamedTuple):
     y_means: Floats
 
 
-class Regressor(TakesSparse, LinearRegressor):
+class SquaredErrorModel(TakesSparse, LinearRegressor):
     _rules: ClassVar[Mapping[str, Rule]] = RUN_RULES | {
         "fit_intercept": BOOLEAN,
         "copy_X": BOOLEAN,

@@ -28,13 +28,13 @@ from fastml.linear_model._least_squares import least_squares
 from fastml.linear_model._leave_one_out import leave_one_out
 from fastml.linear_model._penalised import solve_directly, solve_iteratively
 from fastml.linear_model._positive import has_many_features, solve_positive, solve_positive_iteratively
-from fastml.linear_model._problem import Fit, Problem, Regressor
+from fastml.linear_model._problem import Fit, Problem, SquaredErrorModel
 
 _PENALTIES = NON_NEGATIVE | sequence_of(NON_NEGATIVE)
 
 
 @with_shared_docs
-class Ridge(Regressor):
+class Ridge(SquaredErrorModel):
     """Least squares with a penalty on the squares of the coefficients.
 
     Parameters
@@ -63,7 +63,7 @@ class Ridge(Regressor):
     """
 
     _rules: ClassVar[Mapping[str, Rule]] = {
-        **Regressor._rules,
+        **SquaredErrorModel._rules,
         "alpha": _PENALTIES,
         "max_iter": NONE | AT_LEAST_ONE,
         "tol": NON_NEGATIVE,
@@ -120,7 +120,7 @@ class _Predicted(RegressorMixin, BaseEstimator):
 
 
 @with_shared_docs
-class RidgeCV(Regressor):
+class RidgeCV(SquaredErrorModel):
     """Ridge regression whose penalty is chosen by cross-validation, by default leaving out one row in closed form.
 
     Parameters
@@ -149,7 +149,7 @@ class RidgeCV(Regressor):
     """
 
     _rules: ClassVar[Mapping[str, Rule]] = {
-        **Regressor._rules,
+        **SquaredErrorModel._rules,
         "alphas": _PENALTIES,
         "scoring": NONE | instance("a scorer's name", str) | CALLABLE,
         "gcv_mode": NONE | one_of("auto", "svd", "eigen"),

@@ -12,9 +12,9 @@ from fastml._base import Estimator, draw_seed, sharing_docs, warn_of_shortfall
 from fastml._core import native
 from fastml._memory import require_memory
 from fastml._parameters import AT_LEAST_ONE, COUNT, RANDOM_STATE, RUN_RULES, Rule, check_parameters, one_of
-from fastml._samples import all_finite, check_finite
+from fastml._reals import real_array
+from fastml._samples import all_finite, check_finite, densified
 from fastml._types import Data, Floats, Seed
-from fastml.neural_network._numbers import as_numbers
 
 _ROUNDING = 1e-12  # of a field, as a share of the largest that there can be
 _MOST_DIMENSIONS = 4  # those of images with channels
@@ -41,7 +41,7 @@ class _Landscape(NamedTuple):
 
 
 def _as_patterns(patterns: Data) -> NDArray[Any]:
-    given = as_numbers(patterns, "patterns")
+    given = real_array(densified(patterns), "patterns")
     if not given.size:
         raise ValueError(f"The patterns are empty: they have shape {given.shape}.")
     if not 1 <= given.ndim <= _MOST_DIMENSIONS:
@@ -113,8 +113,8 @@ class HopfieldNetwork(Estimator[_Landscape]):
         """A network with the energy -s `weights` s / 2 - `biases` s, where each s is 1 or -1, or if "binary" 1 or 0."""
         model = cls(**parameters)
         check_parameters(cls.__name__, {**cls._rules, **_CALL_RULES}, vars(model) | {"states": states})
-        matrix = np.array(as_numbers(weights, "weights"), np.float64, ndmin=1)
-        offsets = np.zeros(len(matrix)) if biases is None else as_numbers(biases, "biases").astype(np.float64)
+        matrix = np.array(real_array(densified(weights), "weights"), np.float64, ndmin=1)
+        offsets = np.zeros(len(matrix)) if biases is None else real_array(biases, "biases").astype(np.float64)
         model._store(
             weights_=matrix,
             biases_=offsets,

@@ -9,9 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from fastml._reals import real_array
 from fastml._samples import densified
 from fastml._types import Data, Floats, Indices, Matrix
-from fastml.neural_network._numbers import as_numbers
 
 _LARGEST_PLAIN, _LEAST_PLAIN_RANGE = 20, 0.1
 _FORMS = "X is (n_samples, steps, features), or a list of arrays of shape (steps, features)."
@@ -68,13 +68,13 @@ class Sequences(NamedTuple):
 
 def read_sequences(X: Data) -> Sequences:
     if not is_listed(X):
-        array = as_numbers(X)
+        array = real_array(densified(X))
         if not array.size:
             raise ValueError(f"X is empty: it has shape {array.shape}. {_FORMS}")
         if array.ndim not in (2, 3):
             raise ValueError(f"X has shape {array.shape}. Reshape your data: {_FORMS}")
         return Sequences(array.reshape(len(array), -1), 1 if array.ndim == 2 else array.shape[2], False)
-    items = list(map(as_numbers, X))
+    items = [real_array(densified(item)) for item in X]
     for number, item in enumerate(items):
         if item.ndim not in (1, 2) or not item.size or item.shape[1:] != items[0].shape[1:]:
             raise ValueError(f"Sequence {number} has shape {item.shape}, and the first has {items[0].shape}. {_FORMS}")

@@ -53,7 +53,9 @@ class HammersteinParameters:
         weights, squares = regress(self._record, self._terms)
         products, gains, shapes = weights[self._na : -1].reshape(self._degree, -1), [], []
         for first, end in pairwise((0, *accumulate(self._record.structure.counts))):
-            left, lengths, right, _ = lapack.dgesvd(products[:, first:end], full_matrices=False)
+            left, lengths, right, failed = lapack.dgesvd(products[:, first:end], full_matrices=False)
+            if failed:
+                raise np.linalg.LinAlgError("The SVD of the least-squares weights did not converge.")
             gains.append(right[0])
             shapes.append(left[:, 0] * lengths[0])
         return np.concatenate([weights[: self._na], *gains, *shapes, weights[-1:]]), squares

@@ -141,3 +141,11 @@ def test_seeding_takes_odd_data_or_names_the_cause():
     for cause, held in (bad | {"overflow": X * 1e300, "string": np.full(X.shape, "a")}).items():
         with pytest.raises(ValueError, match=cause):
             kmeans_plusplus(held, 3)
+
+
+@pytest.mark.parametrize("rows", [1, 200])
+def test_sparse_rows_far_from_zero_beside_a_distant_centre(rows):
+    far = np.column_stack([1e9 + np.random.default_rng(0).normal(size=200) + np.repeat([0, 10], 100), np.zeros(200)])
+    model, X = KMeans(3, random_state=0).fit(np.vstack([far, [[0, 1]] * 5])), far[:rows]
+    np.testing.assert_array_equal(model.predict(sp.csr_array(X)), model.predict(X))
+    np.testing.assert_allclose(model.transform(sp.csr_array(X)), model.transform(X), atol=1e-5)
