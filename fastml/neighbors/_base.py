@@ -84,8 +84,8 @@ class Neighbours(Estimator[Search]):
             return validate_data(self, X, reset=reset, ensure_all_finite="allow-nan")  # type: ignore[no-any-return]
         if self.metric == "precomputed" and getattr(X, "format", None) in ("bsr", "dia", "dok"):
             raise TypeError(
-                f"The sparse {X.format!r} format is not supported due to its handling of explicit zeros, which are distances "
-                "here. Build the graph as 'csr', 'csc', 'coo' or 'lil'."
+                f"The sparse {X.format!r} format is not supported due to its handling of explicit zeros, which are "
+                "distances here. Build the graph as 'csr', 'csc', 'coo' or 'lil'."
             )
         return check_features(self, X, reset=reset)
 

@@ -10,6 +10,7 @@ programs = {
   'baselines': ['f64'],
   'clusters': ['f64'],
   'reasoning': ['f64'],
+  'series': ['f64'],
 }
 foreach name, precisions : programs
   foreach precision : precisions
