@@ -146,9 +146,9 @@ class NeuralExpertSystem(Classifier, Estimator[Network]):
         self._usual = [self._usual_shares(number, column[~np.isnan(column)]) for number, column in enumerate(encoded.T)]
         features = self._features(encoded)
         self.network_ = self._trained(features, codes, 0 if isinstance(self.hidden_units, str) else self.hidden_units)
-        if self.hidden_units == "auto" and (errors := 1 - self.network_.score(features, codes)):  # type: ignore[no-untyped-call]
+        if self.hidden_units == "auto" and (errors := 1 - self.network_.score(features, codes)):
             deeper = self._trained(features, codes, _AUTO_UNITS)
-            self.network_ = deeper if 1 - deeper.score(features, codes) <= errors / 2 else self.network_  # type: ignore[no-untyped-call]
+            self.network_ = deeper if 1 - deeper.score(features, codes) <= errors / 2 else self.network_
 
     def _usual_shares(self, number: int, known: Floats) -> Floats:
         if (values := self._categories[number]) is None:

@@ -15,7 +15,7 @@ from fastml.tree._single import SingleTree
 from fastml.tree._structure import Test
 
 # Whether each side of a cut takes the gaps.
-_GAPS_OF_CUTS = {
+_GAPS_OF_CUTS: dict[int, tuple[tuple[str, bool], ...]] = {
     kind: (("<=", kind == Test.CUT_GAPS_FIRST), (">", kind == Test.CUT))
     for kind in (Test.CUT, Test.CUT_GAPS_FIRST, Test.SPREAD_CUT)
 }
