@@ -41,7 +41,7 @@ test-serial: .venv/lowest.txt
 test-torch: wheel
 	BESIDE=$$(grep '^torch' benchmarks/peers.txt) tools/try-install python dist/*.whl
 
-test-arm: emulate-aarch64 .venv/has-wheel
+test-arm: wheel emulate-aarch64
 	tools/run-on-arm
 
 $(EMULATED): emulate-%: .venv/has-build
