@@ -122,7 +122,7 @@ cdef class Lags:
         self.job.close(status)
         return result
 
-    def search(self, Job job not None, start, int64_t max_steps, int64_t order, int64_t filtered, factors):
+    def search(self, start, int64_t max_steps, int64_t order, int64_t filtered, factors):
         """See fm_plant. It returns the parameters, and then what fm_plant_outcome holds."""
         parameters = np.array(start, float64)
         cdef int64_t size = len(parameters), errors = size if factors is None else filtered
@@ -133,8 +133,8 @@ cdef class Lags:
         cdef double *moved = <double *>address(parameters)
         cdef fm_plant_outcome found
         with nogil:
-            status = fm_search_plant(job.open(), &plant, max_steps, moved, &found)
-        job.close(status)
+            status = fm_search_plant(self.job.open(), &plant, max_steps, moved, &found)
+        self.job.close(status)
         return parameters, found.squares, found.steps, found.gain
 
     def run_freely(self, uintptr_t function):

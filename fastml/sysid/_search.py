@@ -79,7 +79,7 @@ class Errors(NamedTuple):
 
     def minimise(self, job: native.Job, record: Record, start: Floats, max_iter: int) -> Outcome:
         columns = native.Lags(job, record.channels, self.columns, record.structure.first)
-        return Outcome(*columns.search(job, start, max_iter, *self[1:]))
+        return Outcome(*columns.search(start, max_iter, *self[1:]))
 
     def write(self, record: Record, parameters: Floats) -> None:
         """To the spare channels."""

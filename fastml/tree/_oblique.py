@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from fastml._base import seeded_clone
+from fastml._base import draw_seed, seeded_clone
 from fastml._core import native
 from fastml._parameters import NONE, Rule
 from fastml._predictors import ForestOutput
@@ -18,7 +18,7 @@ from fastml.frozen._forest import FrozenForest
 from fastml.tree._directions import Design, best_linear_test
 from fastml.tree._docs import with_tree_docs
 from fastml.tree._learner import Examples, OneOutput, TreeClassifier
-from fastml.tree._settings import CLASS_RULES, Splitter, seed_of
+from fastml.tree._settings import CLASS_RULES, Splitter
 from fastml.tree._single import SingleTree
 from fastml.tree._structure import Test, Tree
 
@@ -92,7 +92,7 @@ class ObliqueTreeClassifier(OneOutput, TreeClassifier, SingleTree):
         X, y, weights = examples
         design, settings = Design.of(X, weights, self.categories_), self._settings(examples)
         columns, codes, tests = design.expand(X), y[:, 0].astype(np.int64), list[Any]()
-        seed = seed_of(self.random_state)
+        seed = draw_seed(self.random_state)
         settings = settings._replace(min_branch_weight=settings.min_leaf_share * weights.sum())
 
         def make_test(rows: Indices) -> Indices | None:

@@ -147,8 +147,3 @@ def draw_seeds(random_state: Seed, count: int) -> NDArray[np.uint64]:
     """More seeds begin with the same ones."""
     seeds: NDArray[np.uint64] = check_random_state(random_state).randint(2**31 - 1, size=count).astype(np.uint64)
     return seeds
-
-
-def seed_of(random_state: Seed) -> int:
-    """An integer is the seed itself, so that a forest's member can be grown again from its `random_state`."""
-    return int(random_state if isinstance(random_state, (int, np.integer)) else draw_seeds(random_state, 1)[0])

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
-from fastml._base import check_targets, find_labels, warn_of_shortfall
+from fastml._base import check_targets, draw_seed, find_labels, warn_of_shortfall
 from fastml._core import native
 from fastml._parameters import Rule
 from fastml._predictors import ForestOutput, ForestPredictor
@@ -18,7 +18,7 @@ from fastml._types import Data, Floats, Indices, Matrix, Seed
 from fastml._weights import check_sample_weight
 from fastml.tree._learner import LEARNER_RULES, Examples, TreeClassifier, TreeLearner
 from fastml.tree._pruning import prune_from_the_leaves, prune_from_the_root, validation_errors
-from fastml.tree._settings import GROWTH_RULES, Settings, seed_of, translate
+from fastml.tree._settings import GROWTH_RULES, Settings, translate
 from fastml.tree._structure import Draft, Tree, paths_of
 
 _TRACED_VISITS = 1 << 22  # at a time
@@ -55,7 +55,7 @@ class SingleTree(TreeLearner):
 
     def _grow(self, job: native.Job, examples: Examples) -> Tree:
         settings = self._settings(examples)
-        (packed,), _ = self._grower(job, examples, settings).grow(np.array([seed_of(self.random_state)], np.uint64))
+        (packed,), _ = self._grower(job, examples, settings).grow(np.array([draw_seed(self.random_state)], np.uint64))
         self._store(max_features_=settings.max_features)
         return self._as_tree(packed)
 
